@@ -1,0 +1,1 @@
+from betahat.core.errors import BetahatError, BetahatWarning

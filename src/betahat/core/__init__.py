@@ -1,0 +1,1 @@
+"""Errors, the values that results are presented as, threads and progress."""

@@ -1,0 +1,128 @@
+"""Charts as plain values: what to draw, with nothing about how.
+
+Layers take a `group`. Within a chart, layers of the same group share a colour and a legend entry;
+a layer with no group has the default colour and no entry.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from betahat.core.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Points:
+    """A scatter of any size. Many points are drawn as a density that keeps isolated ones."""
+
+    x: Floats
+    y: Floats
+    group: str = ""
+
+
+@dataclass(frozen=True)
+class Line:
+    """A curve. A "guide" is a faint reference; a "trend" stands out from the points under it."""
+
+    x: Floats
+    y: Floats
+    group: str = ""
+    role: Literal["main", "trend", "guide"] = "main"
+
+
+@dataclass(frozen=True)
+class Band:
+    """The area between two curves."""
+
+    x: Floats
+    low: Floats
+    high: Floats
+    group: str = ""
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """Estimates with error bars, at positions along x, or along y when `horizontal`."""
+
+    position: Floats
+    estimate: Floats
+    low: Floats
+    high: Floats
+    group: str = ""
+    horizontal: bool = False
+
+
+@dataclass(frozen=True)
+class Bars:
+    """Bars centred on positions along x, or along y when `horizontal`."""
+
+    position: Floats
+    length: Floats
+    width: float = 0.8
+    group: str = ""
+    horizontal: bool = False
+
+
+@dataclass(frozen=True)
+class Heatmap:
+    """A matrix of colours with row 0 at the top, and the values written in where they fit.
+
+    With a `limit` the colours diverge from zero and end at ±limit.
+    """
+
+    values: Floats
+    label: str = ""
+    limit: float | None = None
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A faint line across the panel, where `axis` equals `at`."""
+
+    axis: Literal["x", "y"]
+    at: float
+
+
+@dataclass(frozen=True)
+class Tags:
+    """Short texts beside a few points."""
+
+    x: Floats
+    y: Floats
+    texts: Sequence[str]
+
+
+Layer: TypeAlias = Points | Line | Band | Intervals | Bars | Heatmap | Rule | Tags
+
+
+@dataclass(frozen=True)
+class Axis:
+    """An axis. `categories` names the positions 0, 1, 2...; on y they run from the top down."""
+
+    label: str = ""
+    categories: Sequence[str] = ()
+    log: bool = False
+    limits: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One pair of axes."""
+
+    title: str
+    x: Axis
+    y: Axis
+    layers: Sequence[Layer]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Panels in reading order. The caption says how to read them.
+
+    With `matrix`, the panels form a tight square grid that is labelled on its outer edges only.
+    """
+
+    title: str
+    panels: Sequence[Panel]
+    caption: str = ""
+    matrix: bool = False

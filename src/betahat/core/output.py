@@ -1,0 +1,44 @@
+"""Writing a file so that a failure leaves the old one whole."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+from betahat.core.errors import OptionError, OutputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def as_path(path: object) -> Path:
+    """The user's path, with `~` expanded."""
+    if not isinstance(path, str | os.PathLike):
+        raise OptionError(f"A file path is needed, but this is a {type(path).__name__}.")
+    return Path(path).expanduser()
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of `path` only once it is completely written."""
+    target = as_path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise OutputError(f"Cannot write '{path}': it is a folder or a device. Name a file.")
+    if not target.parent.is_dir():
+        raise OutputError(f"Cannot write '{path}': the folder '{target.parent}' does not exist.")
+    draft = target.with_name(f".betahat-{os.urandom(6).hex()}.tmp")
+    try:
+        with draft.open("xb") as file:
+            try:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+                file.close()
+                draft.replace(target)
+            finally:
+                draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise OutputError(f"Cannot write '{path}': {error.strerror or error}.") from error

@@ -1,0 +1,1 @@
+"""The formula language: parser, terms, contrasts and the frozen Design."""

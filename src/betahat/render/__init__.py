@@ -1,0 +1,1 @@
+"""Tables, findings and charts as text, JSON, figures and HTML. Knows no model."""

@@ -1,0 +1,1 @@
+"""What every result does: print, plot, report, save and load."""
