@@ -1,0 +1,98 @@
+"""Pages and tables as plain aligned text."""
+
+from collections.abc import Iterator, Sequence
+
+from betahat.core.values import Facts, Finding, Page, Paragraph, Part, Table
+from betahat.render.cells import Column, sheet
+from betahat.render.characters import safe_text, width
+
+__all__ = ["page_text", "safe_text", "table_text"]
+
+PROSE_WIDTH = 88
+TABLE_WIDTH = 120
+GAP = "  "
+
+
+def page_text(page: Page) -> str:
+    """What `print` shows of a result: its heading, its parts but the charts, and its findings."""
+    blocks = [
+        _lines(_wrapped(page.title), _wrapped(page.subtitle)),
+        *map(_part_text, page.parts),
+        *map(_finding_text, page.findings),
+    ]
+    return "\n\n".join(block for block in blocks if block)
+
+
+def table_text(table: Table) -> str:
+    """A table under its title. One that is too wide goes on below, with its first column again."""
+    shown = sheet(table)
+    blocks = [
+        "\n".join(GAP.join(row).rstrip() for row in zip(*columns, strict=True))
+        for columns in _side_by_side([_padded(column) for column in shown.columns])
+    ]
+    return _lines(_wrapped(table.title), "\n\n".join(blocks), *map(_wrapped, shown.notes))
+
+
+def _part_text(part: Part) -> str:
+    match part:
+        case Table():
+            return table_text(part)
+        case Facts():
+            return _facts_text(part)
+        case Paragraph():
+            return _wrapped(part.text)
+        case _:
+            return ""
+
+
+def _facts_text(facts: Facts) -> str:
+    labels = _to_one_width([safe_text(label) for label, _ in facts.items])
+    rows = [
+        _wrapped(value, label + GAP) for label, (_, value) in zip(labels, facts.items, strict=True)
+    ]
+    return _lines(_wrapped(facts.title), *rows)
+
+
+def _finding_text(finding: Finding) -> str:
+    label = f"{finding.severity.capitalize()}: "
+    remedy = _wrapped(finding.remedy, " " * len(label))
+    return _lines(_wrapped(finding.message, label), remedy)
+
+
+def _padded(column: Column) -> list[str]:
+    return _to_one_width([column.header, *column.cells], right=column.numeric)
+
+
+def _to_one_width(texts: Sequence[str], *, right: bool = False) -> list[str]:
+    widest = max(map(width, texts), default=0)
+    pads = [" " * (widest - width(text)) for text in texts]
+    return [pad + text if right else text + pad for text, pad in zip(texts, pads, strict=True)]
+
+
+def _side_by_side(columns: Sequence[list[str]]) -> Iterator[list[list[str]]]:
+    """Runs of columns that fit the width, each led by the first column."""
+    run = list(columns[:2])
+    for column in columns[2:]:
+        if width(GAP.join(cells[0] for cells in [*run, column])) > TABLE_WIDTH:
+            yield run
+            run = [columns[0]]
+        run.append(column)
+    yield run
+
+
+def _wrapped(text: str, label: str = "") -> str:
+    """Text folded to the width, hanging from its label. `textwrap` cannot measure accents."""
+    indent = width(label)
+    room = max(PROSE_WIDTH - indent, PROSE_WIDTH // 3)
+    first, *words = safe_text(text).split(" ")
+    lines = [first]
+    for word in words:
+        if width(lines[-1]) + 1 + width(word) <= room:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    return (label + f"\n{' ' * indent}".join(lines)).rstrip()
+
+
+def _lines(*texts: str) -> str:
+    return "\n".join(text for text in texts if text)
