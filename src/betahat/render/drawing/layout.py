@@ -1,0 +1,145 @@
+"""Where each panel goes, and how large the figure is.
+
+The margins come from the measured labels. matplotlib's layout engines would find much the same
+by drawing everything twice more.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from betahat.core.charts import Bars, Chart, Heatmap, Panel
+from betahat.render.drawing.frame import EDGE, Frame
+from betahat.render.drawing.legend import key_for
+from betahat.render.drawing.scales import scale_of
+from betahat.render.drawing.style import Look, looks
+from betahat.render.drawing.ticks import LINE, ticks_for
+
+Size: TypeAlias = tuple[float, float]
+Looked: TypeAlias = tuple[Panel, Mapping[str, Look]]
+
+# The width of a panel with its margins, and the height of its data.
+ALONE: Size = (440, 250)
+AMONG_OTHERS: Size = (300, 160)
+TALLEST = 620.0
+MATRIX_GAP = 5.0
+
+
+@dataclass(frozen=True)
+class Place:
+    """The box of a frame's data, from the top left of its block, and the margin to its left."""
+
+    frame: Frame
+    left: float
+    top: float
+    width: float
+    height: float
+    margin: float
+
+
+@dataclass(frozen=True)
+class Block:
+    """Placed panels under a heading. The blocks of a figure go one below another."""
+
+    heading: str
+    places: Sequence[Place]
+    width: float
+    height: float
+
+
+def blocks_for(charts: Sequence[Chart]) -> list[Block]:
+    """One grid for the panels of all ordinary charts, and a block for each matrix."""
+    charts = [chart for chart in charts if chart.panels]
+    ordinary = [chart for chart in charts if not chart.matrix]
+    panels = [each for chart in ordinary for each in _titled(chart)]
+    heading = ordinary[0].title if len(ordinary) == 1 and len(panels) > 1 else ""
+    grids = [grid(panels, ALONE if len(panels) == 1 else AMONG_OTHERS, heading)] if panels else []
+    return [*grids, *(matrix(chart, chart.title) for chart in charts if chart.matrix)]
+
+
+def _titled(chart: Chart) -> list[Looked]:
+    """A chart's panels with its looks. An only panel with no title takes the chart's."""
+    panels, groups = list(chart.panels), looks(chart)
+    if len(panels) == 1:
+        panels[0] = replace(panels[0], title=panels[0].title or chart.title)
+    return [(panel, groups) for panel in panels]
+
+
+def grid(panels: Sequence[Looked], size: Size, heading: str = "") -> Block:
+    """Panels in reading order, with their axes in line along each row and column."""
+    columns = 3 if len(panels) == 3 else min(4, math.ceil(math.sqrt(len(panels))))
+    rows = [panels[start : start + columns] for start in range(0, len(panels), columns)]
+    heights = [max(_height(panel, size) for panel, _ in row) for row in rows]
+    frames = [
+        [_frame(panel, groups, size[0], height) for panel, groups in row]
+        for row, height in zip(rows, heights, strict=True)
+    ]
+    places, top = [], 0.0
+    for row, height in zip(frames, heights, strict=True):
+        top += max(frame.top for frame in row)
+        for column, frame in enumerate(row):
+            margins = [other[column].left for other in frames if column < len(other)]
+            # A neighbour's long category names are not worth matching.
+            margin = max(each for each in margins if each <= frame.left + 2 * LINE)
+            width = size[0] - margin - frame.right
+            places.append(Place(frame, column * size[0] + margin, top, width, height, margin))
+        top += max(frame.bottom for frame in row)
+    return Block(heading, places, columns * size[0], top)
+
+
+def _height(panel: Panel, size: Size) -> float:
+    """Taller for many categories, and shorter for a few unless they are a heatmap's rows."""
+    count = len(panel.y.categories)
+    if count == 0:
+        return size[1]
+    least = size[1] if any(isinstance(layer, Heatmap) for layer in panel.layers) else 0
+    return min(TALLEST, max(least, min(size[1], 40 + 24 * count), 1.2 * LINE * count))
+
+
+def _frame(panel: Panel, groups: Mapping[str, Look], width: float, height: float) -> Frame:
+    x, y = scale_of([panel], "x"), scale_of([panel], "y")
+    y_ticks = ticks_for(panel.y, y, "y", height)
+    frame = Frame(panel, groups, x, y, None, y_ticks, key_for([], groups, width))
+    room = width - frame.left - frame.right
+    x_ticks = ticks_for(panel.x, x, "x", room)
+    return replace(frame, x_ticks=x_ticks, key=key_for([panel], groups, room))
+
+
+def matrix(chart: Chart, heading: str = "") -> Block:
+    """A tight square of panels that share scales by row and by column."""
+    count = math.ceil(math.sqrt(len(chart.panels)))
+    side = min(150.0, max(68.0, 500 / count))
+    step, groups = side + MATRIX_GAP, looks(chart)
+    rows = [chart.panels[start : start + count] for start in range(0, len(chart.panels), count)]
+    columns = [chart.panels[start::count] for start in range(count)]
+    xs = [scale_of(column, "x") for column in columns]
+    frames = {}
+    for down, row in enumerate(rows):
+        # A histogram keeps its counts to itself, and the labels beside it describe its row.
+        scatters = [panel for panel in row if not _is_histogram(panel)] or row
+        y = scale_of(scatters, "y")
+        for across, panel in enumerate(row):
+            x, last = xs[across], down == len(columns[across]) - 1
+            frames[down, across] = Frame(
+                replace(panel, title="", y=scatters[0].y),
+                groups,
+                x,
+                y,
+                ticks_for(panel.x, x, "x", side) if last else None,
+                ticks_for(scatters[0].y, y, "y", side) if across == 0 else None,
+                key_for(chart.panels if down == across == 0 else [], groups, count * step),
+                in_matrix=True,
+                own_y=scale_of([panel], "y") if _is_histogram(panel) else None,
+            )
+    left, top = max(frame.left for frame in frames.values()), frames[0, 0].top
+    places = [
+        Place(frame, left + across * step, top + down * step, side, side, left)
+        for (down, across), frame in frames.items()
+    ]
+    bottom = max(frame.bottom for frame in frames.values())
+    return Block(heading, places, left + count * step + EDGE, top + len(rows) * step + bottom)
+
+
+def _is_histogram(panel: Panel) -> bool:
+    return any(isinstance(layer, Bars) for layer in panel.layers)

@@ -1,0 +1,87 @@
+"""The key to the groups. It sits above the data, so that it never covers any."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from betahat.core.charts import Band, Bars, Intervals, Layer, Line, Panel, Points
+from betahat.render.drawing.lettering import fitted, length, lettered
+from betahat.render.drawing.style import TICK_SIZE, Look
+
+MOST_ENTRIES = 16
+LONGEST_NAME = 150.0
+# A sample, the space after it and the space between entries, in font sizes.
+SAMPLE, AFTER, BETWEEN = 1.4, 0.4, 1.1
+
+
+@dataclass(frozen=True)
+class Key:
+    """Names with their samples, in so many columns."""
+
+    names: Sequence[str]
+    samples: Sequence[Artist]
+    columns: int
+
+    @property
+    def height(self) -> float:
+        return math.ceil(len(self.names) / self.columns) * 1.5 * TICK_SIZE + 3 if self.names else 0
+
+    def draw(self, axes: Axes) -> None:
+        """Put the key on top of the axes, from their left edge."""
+        if not self.names:
+            return
+        legend = axes.legend(
+            self.samples,
+            # The names go in afterwards: some versions drop one that starts with an underscore.
+            ["name"] * len(self.names),
+            loc="lower left",
+            bbox_to_anchor=(0, 1),
+            ncols=self.columns,
+            fontsize=TICK_SIZE,
+            frameon=False,
+            borderaxespad=0,
+            borderpad=0.3,
+            labelspacing=0.4,
+            handlelength=SAMPLE,
+            handletextpad=AFTER,
+            columnspacing=BETWEEN,
+        )
+        for text, name in zip(legend.get_texts(), self.names, strict=True):
+            text.set(text=name, **lettered(name, TICK_SIZE))
+
+
+def key_for(panels: Sequence[Panel], looks: Mapping[str, Look], room: float) -> Key:
+    """The key to the groups in these panels, no wider than `room`."""
+    groups: dict[str, list[Layer]] = {}
+    for layer in (layer for panel in panels for layer in panel.layers):
+        if name := getattr(layer, "group", ""):
+            groups.setdefault(name, []).append(layer)
+    shown = list(groups)[: MOST_ENTRIES - (len(groups) > MOST_ENTRIES)]
+    names = [fitted(name, TICK_SIZE, min(LONGEST_NAME, 0.8 * room)) for name in shown]
+    samples = [_sample(groups[name], looks[name]) for name in shown]
+    if len(groups) > len(shown):
+        names.append(f"+{len(groups) - len(shown):,} more")
+        samples.append(Line2D([], [], linestyle="none"))
+    widths = [length(name, TICK_SIZE) + (SAMPLE + AFTER + BETWEEN) * TICK_SIZE for name in names]
+    columns = len(names) if sum(widths) <= room else int(room // max(widths))
+    return Key(names, samples, max(1, columns))
+
+
+def _sample(layers: Sequence[Layer], look: Look) -> Artist:
+    kinds = {type(layer) for layer in layers}
+    if kinds <= {Bars, Band}:
+        return Patch(facecolor=look.colour, alpha=0.7 if Bars in kinds else 0.25, linewidth=0)
+    roles = {layer.role for layer in layers if isinstance(layer, Line)}
+    return Line2D(
+        [],
+        [],
+        color=look.colour,
+        linestyle="none" if not roles else "--" if roles == {"guide"} else look.dashes,
+        marker=look.marker if kinds & {Points, Intervals} else "none",
+        markersize=4.5,
+    )

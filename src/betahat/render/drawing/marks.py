@@ -1,0 +1,140 @@
+"""The layers of a panel as marks on its axes."""
+
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.transforms import Bbox
+
+from betahat.core.arrays import Floats
+from betahat.core.charts import Band, Bars, Heatmap, Intervals, Layer, Line, Points, Rule, Tags
+from betahat.render.drawing.heatmap import draw_heatmap
+from betahat.render.drawing.lettering import fitted, length, lettered
+from betahat.render.drawing.scales import floats
+from betahat.render.drawing.scatter import draw_points
+from betahat.render.drawing.style import GUIDE, INK, TAG_SIZE, VERMILION
+from betahat.render.drawing.surface import Surface
+from betahat.render.drawing.thinning import thinned
+
+LONGEST_TAG = 80.0
+
+
+def draw_layers(surface: Surface, layers: Sequence[Layer]) -> None:
+    """Areas lie at the back, then points, then curves, then text, whatever their order."""
+    draw_points(surface, [layer for layer in layers if isinstance(layer, Points)])
+    bar_groups = {layer.group for layer in layers if isinstance(layer, Bars)}
+    taken: list[Bbox] = []
+    for layer in layers:
+        match layer:
+            case Line():
+                _line(surface, layer, over_points=any(isinstance(each, Points) for each in layers))
+            case Band():
+                _band(surface, layer)
+            case Intervals():
+                _intervals(surface, layer)
+            case Bars():
+                _bars(surface, layer, opacity=0.6 if len(bar_groups) > 1 else 0.85)
+            case Heatmap():
+                draw_heatmap(surface, layer)
+            case Rule():
+                _rule(surface, layer)
+            case Tags():
+                _tags(surface, layer, taken)
+
+
+def _line(surface: Surface, layer: Line, *, over_points: bool) -> None:
+    x, (y,) = thinned(floats(layer.x), [floats(layer.y)], surface.x)
+    look = surface.looks[layer.group]
+    colour, dashes, thickness = look.colour, look.dashes, 1.7
+    if layer.role == "guide":
+        colour, dashes, thickness = colour if layer.group else GUIDE, "--", 1.0
+    elif layer.role == "trend" and not layer.group:
+        colour = VERMILION if len(surface.looks) == 1 else INK
+    elif over_points and not layer.group and len(layer.x) > 1:
+        # In the points' own colour, a curve would vanish where they are dense.
+        colour = INK
+        thickness = 1.3
+    surface.axes.plot(x, y, color=colour, linestyle=dashes, linewidth=thickness, zorder=3)
+
+
+def _band(surface: Surface, layer: Band) -> None:
+    edges = [surface.y.bounded(floats(edge)) for edge in (layer.low, layer.high)]
+    x, (low, high) = thinned(floats(layer.x), edges, surface.x)
+    colour = surface.looks[layer.group].colour
+    surface.axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0, zorder=1)
+
+
+def _intervals(surface: Surface, layer: Intervals) -> None:
+    look, position = surface.looks[layer.group], floats(layer.position)
+    scale = surface.x if layer.horizontal else surface.y
+    ends = [(position, scale.bounded(floats(end))) for end in (layer.low, layer.high)]
+    weight = 1.0 if position.size <= 40 else 0.5
+    segments = _shapes(ends, layer.horizontal)
+    bars = LineCollection(segments, colors=look.colour, linewidths=1.5 * weight, zorder=3)
+    surface.axes.add_collection(bars, autolim=False)
+    centres = (position, floats(layer.estimate))
+    surface.axes.plot(
+        *(centres[::-1] if layer.horizontal else centres),
+        linestyle="none",
+        marker=look.marker,
+        markersize=5 * weight,
+        color=look.colour,
+        zorder=3,
+    )
+
+
+def _bars(surface: Surface, layer: Bars, opacity: float) -> None:
+    scale = surface.x if layer.horizontal else surface.y
+    top = scale.bounded(floats(layer.length))
+    base = scale.bounded(np.zeros_like(top))
+    left, right = (floats(layer.position) + side * layer.width for side in (-0.5, 0.5))
+    shapes = _shapes([(left, base), (left, top), (right, top), (right, base)], layer.horizontal)
+    colour = surface.looks[layer.group].colour
+    bars = PolyCollection(shapes, facecolors=colour, linewidths=0, alpha=opacity, zorder=1)
+    surface.axes.add_collection(bars, autolim=False)
+
+
+def _shapes(corners: Sequence[tuple[Floats, Floats]], horizontal: bool) -> list[Floats]:
+    """The complete shapes, as x and y of each corner, from (position, value) arrays per corner."""
+    shapes = np.array(corners).transpose(2, 0, 1)[..., :: -1 if horizontal else 1]
+    return list(shapes[np.isfinite(shapes).all(axis=(1, 2))])
+
+
+def _rule(surface: Surface, layer: Rule) -> None:
+    across = surface.axes.axvline if layer.axis == "x" else surface.axes.axhline
+    if np.isfinite(layer.at):
+        across(layer.at, color=GUIDE, linewidth=0.9, linestyle="--", zorder=2.5)
+
+
+def _tags(surface: Surface, layer: Tags, taken: list[Bbox]) -> None:
+    """Each text goes in the nearest place that is inside the panel and free of other texts."""
+    x, y = floats(layer.x), floats(layer.y)
+    across, up = surface.x.share(x) * surface.width, surface.y.share(y) * surface.height
+    panel = Bbox.from_bounds(0, -2, surface.width + 8, surface.height + 6)
+    for index, written in enumerate(layer.texts):
+        if not panel.contains(across[index], up[index]):
+            continue
+        text = fitted(written, TAG_SIZE, LONGEST_TAG)
+        size = (length(text, TAG_SIZE), TAG_SIZE)
+        places = [
+            Bbox.from_bounds(across[index] + right, up[index] + rise, *size)
+            for rise, right in product([-2, 4, -10, 12, -18], [4, -4 - size[0]])
+        ]
+        free = (
+            place
+            for place in places
+            if panel.contains(*place.min)
+            and panel.contains(*place.max)
+            and not place.count_overlaps(taken)
+        )
+        place = next(free, places[0])
+        taken.append(place)
+        surface.axes.annotate(
+            text,
+            (x[index], y[index]),
+            xytext=(place.x0 - across[index], place.y0 - up[index]),
+            textcoords="offset points",
+            zorder=4,
+            **lettered(text, TAG_SIZE),
+        )

@@ -1,0 +1,74 @@
+"""Points: each drawn when they are few, and a density with its stragglers when they are many."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.colors import to_rgb
+from matplotlib.image import AxesImage
+
+from betahat.core.arrays import Floats, Ints
+from betahat.core.charts import Points
+from betahat.render.drawing.scales import floats
+from betahat.render.drawing.style import Look
+from betahat.render.drawing.surface import Surface
+from betahat.render.drawing.thinning import density
+
+MOST_DRAWN = 3000
+# A group this small is drawn point by point even among crowds, since it is there to be seen.
+HANDFUL = 100
+CELL = 1.5
+
+
+def draw_points(surface: Surface, layers: Sequence[Points]) -> None:
+    """All the points of a panel together, so that no crowded group hides another."""
+    total = sum(len(layer.x) for layer in layers)
+    shape = (max(1, round(surface.height / CELL)), max(1, round(surface.width / CELL)))
+    crowds: list[tuple[Ints, Look]] = []
+    for layer in layers:
+        x, y, look = floats(layer.x), floats(layer.y), surface.looks[layer.group]
+        if total <= MOST_DRAWN or x.size <= HANDFUL:
+            _mark(surface, x, y, look, total if total <= MOST_DRAWN else x.size)
+        else:
+            binned = density(x, y, (surface.x, surface.y), shape)
+            _mark(surface, x[binned.isolated], y[binned.isolated], look, MOST_DRAWN // 3)
+            crowds.append((binned.counts, look))
+    if crowds:
+        _shade(surface, crowds)
+
+
+def _mark(surface: Surface, x: Floats, y: Floats, look: Look, crowding: int) -> None:
+    """Markers that shrink and fade as the panel fills."""
+    fullness = float(np.interp(np.log10(max(crowding, 1)), [1.5, 3.5], [0, 1]))
+    room = min(1.0, max(0.6, surface.width / 160))
+    placed = np.isfinite(surface.x.share(x)) & np.isfinite(surface.y.share(y))
+    surface.axes.plot(
+        x[placed],
+        y[placed],
+        linestyle="none",
+        marker=look.marker,
+        markersize=(5 - 2.6 * fullness) * room,
+        markeredgewidth=0,
+        color=look.colour,
+        alpha=0.8 - 0.35 * fullness,
+        zorder=2,
+    )
+
+
+def _shade(surface: Surface, crowds: Sequence[tuple[Ints, Look]]) -> None:
+    """Each cell takes its groups' colours in proportion, and deepens with the log of its count."""
+    total = np.sum([counts for counts, _ in crowds], axis=0)
+    depth = np.log(np.maximum(total, 1)) / np.log(max(total.max(), 8))
+    pixels = np.zeros((*total.shape, 4))
+    for counts, look in crowds:
+        pixels[..., :3] += (counts / np.maximum(total, 1))[..., None] * to_rgb(look.colour)
+    pixels[..., :3] *= (1 - 0.35 * depth**3)[..., None]
+    pixels[..., 3] = np.where(total > 0, 0.25 + 0.75 * depth, 0)
+
+    axes = surface.axes
+    # The cells are even after the log, if there is one, so the image skips that transform.
+    image = AxesImage(axes, interpolation="nearest", origin="lower", zorder=1.5)
+    image.set_transform(axes.transLimits + axes.transAxes)
+    image.set_data((255 * pixels).round().astype(np.uint8))
+    image.set_extent((surface.x.start, surface.x.end, surface.y.start, surface.y.end))
+    image.set_clip_path(axes.patch)
+    axes.add_image(image)

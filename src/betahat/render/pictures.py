@@ -1,0 +1,51 @@
+"""A chart as the images of a report: one for each panel, so that they can reflow on a phone."""
+
+import base64
+from dataclasses import dataclass, replace
+
+from betahat.core.charts import Chart, Heatmap, Panel
+from betahat.core.errors import listed
+from betahat.render.drawing.canvas import compact_png
+from betahat.render.drawing.layout import AMONG_OTHERS, Block, grid, matrix
+from betahat.render.drawing.style import looks
+
+# Narrower than a figure on its own, so that its labels are still legible on a phone.
+ALONE = (380, 220)
+PIXELS_PER_POINT = 1.4
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A PNG as a data URL, with its size on the page and a description for screen readers."""
+
+    url: str
+    width: int
+    height: int
+    alt: str
+
+
+def pictures(chart: Chart) -> list[Picture]:
+    """The images of a chart. A matrix stays in one piece."""
+    if chart.matrix and chart.panels:
+        names = listed(dict.fromkeys(panel.x.label for panel in chart.panels))
+        return [_picture(matrix(chart), f"{chart.title}: each pair of {names}.")]
+    size, groups = ALONE if len(chart.panels) == 1 else AMONG_OTHERS, looks(chart)
+    # The page already shows the chart's title as a heading.
+    shown = [
+        replace(each, title="") if each.title == chart.title else each for each in chart.panels
+    ]
+    return [_picture(grid([(panel, groups)], size), _described(panel, chart)) for panel in shown]
+
+
+def _picture(block: Block, alt: str) -> Picture:
+    url = "data:image/png;base64," + base64.b64encode(compact_png(block)).decode("ascii")
+    width, height = (round(PIXELS_PER_POINT * side) for side in (block.width, block.height))
+    return Picture(url, width, height, alt)
+
+
+def _described(panel: Panel, chart: Chart) -> str:
+    title = panel.title or chart.title
+    y, x = (axis.label or listed(axis.categories) for axis in (panel.y, panel.x))
+    if any(isinstance(layer, Heatmap) for layer in panel.layers):
+        return f"{title}: a heatmap of {y} by {x}." if x and y else f"{title}: a heatmap."
+    return f"{title}: {y} against {x}." if x and y else f"{title}."
