@@ -47,7 +47,7 @@ def figure_of(blocks: Sequence[Block], dpi: float = SCREEN_DPI) -> Figure:
         for place in block.places:
             bottom = top - place.top - place.height
             box = (place.left / width, bottom / height, place.width / width, place.height / height)
-            place.frame.draw(figure.add_axes(box), place.width, place.height, place.margin)
+            place.frame.draw(figure.add_axes(box), place.width, place.height, place.margins)
         top -= block.height
     return figure
 
@@ -65,5 +65,10 @@ def compact_png(block: Block) -> bytes:
     canvas.draw()  # type: ignore[no-untyped-call]
     pixels = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")  # type: ignore[no-untyped-call]
     file = io.BytesIO()
-    pixels.quantize(256, Image.Quantize.FASTOCTREE).save(file, "png")
+    reduced = pixels.quantize(256, Image.Quantize.FASTOCTREE)
+    # Averaging leaves the background a shade off white, which would show against the page.
+    palette = np.array(reduced.getpalette(), dtype=np.uint8).reshape(-1, 3)
+    palette[palette.min(axis=1) >= 250] = 255
+    reduced.putpalette(palette.tobytes())
+    reduced.save(file, "png")
     return file.getvalue()

@@ -14,12 +14,14 @@ from betahat.render.drawing.scales import Scale
 from betahat.render.drawing.style import (
     BORDER,
     GRID,
+    GUIDE,
     LABEL_SIZE,
     MUTED,
     PAPER,
     TICK_SIZE,
     TITLE_SIZE,
     Look,
+    grouped,
 )
 from betahat.render.drawing.surface import Surface
 from betahat.render.drawing.ticks import Ticks
@@ -76,10 +78,10 @@ class Frame:
     def _is_heatmap(self) -> bool:
         return any(isinstance(layer, Heatmap) for layer in self.panel.layers)
 
-    def draw(self, axes: Axes, width: float, height: float, left: float) -> None:
-        """Fill axes of this size, which have a margin of `left` beside them."""
+    def draw(self, axes: Axes, width: float, height: float, margins: tuple[float, float]) -> None:
+        """Fill axes of this size, which have these margins to their left and below them."""
         self._set_scales(axes)
-        self._label(axes, width, height, left)
+        self._label(axes, width, height, *margins)
         self.key.draw(axes)
         y = self.own_y or self.y
         if self.own_y:
@@ -87,7 +89,9 @@ class Frame:
             axes.set_axis_off()
             axes.set_yscale("log" if y.log else "linear")
             axes.set(xlim=self.x.limits, ylim=y.limits)
-        draw_layers(Surface(axes, self.x, y, width, height, self.looks), self.panel.layers)
+        # Beside groups, blue would claim an ungrouped layer for the first of them.
+        looks = {"": Look(GUIDE) if grouped([self.panel]) else Look(), **self.looks}
+        draw_layers(Surface(axes, self.x, y, width, height, looks), self.panel.layers)
 
     def _set_scales(self, axes: Axes) -> None:
         axes.set_facecolor(PAPER)
@@ -117,16 +121,17 @@ class Frame:
         axes.set_xlim(self.x.limits)
         axes.set_ylim(self.y.limits)
 
-    def _label(self, axes: Axes, width: float, height: float, left: float) -> None:
+    def _label(self, axes: Axes, width: float, height: float, left: float, bottom: float) -> None:
         """Labels get explicit places, since matplotlib would lay out every tick to find them."""
         title = fitted(self.panel.title, TITLE_SIZE, width + self.right - EDGE)
         above = TITLE_GAP + self.key.height
         axes.set_title(title, x=0, y=1, ha="left", pad=above, **lettered(title, TITLE_SIZE))
+        outside = EDGE + LABEL_ROOM - LABEL_GAP
         if self.x_ticks:
             label = fitted(self.panel.x.label, LABEL_SIZE, width)
             axes.set_xlabel(label, **lettered(label, LABEL_SIZE))
-            axes.xaxis.set_label_coords(0.5, -(TICK_GAP + self.x_ticks.depth + LABEL_GAP) / height)
+            axes.xaxis.set_label_coords(0.5, (outside - bottom) / height)
         if self.y_ticks:
             label = fitted(self.panel.y.label, LABEL_SIZE, height)
             axes.set_ylabel(label, **lettered(label, LABEL_SIZE))
-            axes.yaxis.set_label_coords(-(left - EDGE - LABEL_ROOM + LABEL_GAP) / width, 0.5)
+            axes.yaxis.set_label_coords((outside - left) / width, 0.5)

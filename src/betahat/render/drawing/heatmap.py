@@ -7,7 +7,7 @@ from betahat.core.arrays import Floats
 from betahat.core.charts import Heatmap
 from betahat.core.numbers import number
 from betahat.render.drawing.lettering import fitted, length, lettered
-from betahat.render.drawing.scales import Scale, floats
+from betahat.render.drawing.scales import LARGEST, Scale, floats
 from betahat.render.drawing.style import (
     BLUE,
     GUIDE,
@@ -22,7 +22,7 @@ from betahat.render.drawing.surface import Surface
 from betahat.render.drawing.ticks import PlainNumbers, RoundNumbers
 
 # The room that a panel leaves on its right for the colour bar.
-BAR_ROOM = 66.0
+BAR_ROOM = 72.0
 MOST_WRITTEN = 400
 
 
@@ -30,7 +30,7 @@ def draw_heatmap(surface: Surface, layer: Heatmap) -> None:
     values = floats(layer.values)
     if values.size == 0:
         return
-    finite = values[np.isfinite(values)]
+    finite = values[np.abs(values) <= LARGEST]
     if layer.limit:
         low, high, ramp = -layer.limit, layer.limit, [VERMILION, "#f7f7f7", BLUE]
     else:
@@ -38,13 +38,14 @@ def draw_heatmap(surface: Surface, layer: Heatmap) -> None:
         high, ramp = high if high > low else low + max(1, abs(low)), ["#f2f7fb", BLUE, "#00395a"]
     colours = LinearSegmentedColormap.from_list("heat", ramp).with_extremes(bad=GUIDE + "55")
     axes, scale = surface.axes, Scale(float(low), float(high))
+    clipped = np.clip(values, low, high)
     image = axes.imshow(
-        values, cmap=colours, vmin=low, vmax=high, aspect="auto", origin="upper", zorder=1
+        clipped, cmap=colours, vmin=low, vmax=high, aspect="auto", origin="upper", zorder=1
     )
     image.set_interpolation("nearest" if max(values.shape) < surface.width else "auto")
     axes.spines[:].set_visible(False)
     if values.size <= MOST_WRITTEN:
-        lightness = colours(scale.share(values))[..., :3] @ [0.3, 0.59, 0.11]
+        lightness = colours(scale.share(clipped))[..., :3] @ [0.3, 0.59, 0.11]
         _write_values(surface, values, lightness)
 
     side = axes.inset_axes((1 + 8 / surface.width, 0, 8 / surface.width, 1))

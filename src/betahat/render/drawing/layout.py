@@ -28,14 +28,14 @@ MATRIX_GAP = 5.0
 
 @dataclass(frozen=True)
 class Place:
-    """The box of a frame's data, from the top left of its block, and the margin to its left."""
+    """The box of a frame's data, from its block's top left, and its left and bottom margins."""
 
     frame: Frame
     left: float
     top: float
     width: float
     height: float
-    margin: float
+    margins: Size
 
 
 @dataclass(frozen=True)
@@ -79,12 +79,13 @@ def grid(panels: Sequence[Looked], size: Size, heading: str = "") -> Block:
     for row, height in zip(frames, heights, strict=True):
         top += max(frame.top for frame in row)
         for column, frame in enumerate(row):
-            margins = [other[column].left for other in frames if column < len(other)]
+            lefts = [other[column].left for other in frames if column < len(other)]
             # A neighbour's long category names are not worth matching.
-            margin = max(each for each in margins if each <= frame.left + 2 * LINE)
-            width = size[0] - margin - frame.right
-            places.append(Place(frame, column * size[0] + margin, top, width, height, margin))
-        top += max(frame.bottom for frame in row)
+            left = max(each for each in lefts if each <= frame.left + 2 * LINE)
+            width = size[0] - left - frame.right
+            margins = (left, frame.bottom)
+            places.append(Place(frame, column * size[0] + left, top, width, height, margins))
+        top += height + max(frame.bottom for frame in row)
     return Block(heading, places, columns * size[0], top)
 
 
@@ -126,18 +127,18 @@ def matrix(chart: Chart, heading: str = "") -> Block:
                 groups,
                 x,
                 y,
-                ticks_for(panel.x, x, "x", side) if last else None,
+                ticks_for(panel.x, x, "x", side, upright=True) if last else None,
                 ticks_for(scatters[0].y, y, "y", side) if across == 0 else None,
                 key_for(chart.panels if down == across == 0 else [], groups, count * step),
                 in_matrix=True,
                 own_y=scale_of([panel], "y") if _is_histogram(panel) else None,
             )
     left, top = max(frame.left for frame in frames.values()), frames[0, 0].top
+    bottom = max(frame.bottom for frame in frames.values())
     places = [
-        Place(frame, left + across * step, top + down * step, side, side, left)
+        Place(frame, left + across * step, top + down * step, side, side, (left, bottom))
         for (down, across), frame in frames.items()
     ]
-    bottom = max(frame.bottom for frame in frames.values())
     return Block(heading, places, left + count * step + EDGE, top + len(rows) * step + bottom)
 
 

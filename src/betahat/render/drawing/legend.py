@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 
 from betahat.core.charts import Band, Bars, Intervals, Layer, Line, Panel, Points
 from betahat.render.drawing.lettering import fitted, length, lettered
-from betahat.render.drawing.style import TICK_SIZE, Look
+from betahat.render.drawing.style import TICK_SIZE, Look, grouped
 
 MOST_ENTRIES = 16
 LONGEST_NAME = 150.0
@@ -57,10 +57,7 @@ class Key:
 
 def key_for(panels: Sequence[Panel], looks: Mapping[str, Look], room: float) -> Key:
     """The key to the groups in these panels, no wider than `room`."""
-    groups: dict[str, list[Layer]] = {}
-    for layer in (layer for panel in panels for layer in panel.layers):
-        if name := getattr(layer, "group", ""):
-            groups.setdefault(name, []).append(layer)
+    groups = grouped(panels)
     shown = list(groups)[: MOST_ENTRIES - (len(groups) > MOST_ENTRIES)]
     names = [fitted(name, TICK_SIZE, min(LONGEST_NAME, 0.8 * room)) for name in shown]
     samples = [_sample(groups[name], looks[name]) for name in shown]

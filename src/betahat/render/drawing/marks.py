@@ -12,8 +12,8 @@ from betahat.core.charts import Band, Bars, Heatmap, Intervals, Layer, Line, Poi
 from betahat.render.drawing.heatmap import draw_heatmap
 from betahat.render.drawing.lettering import fitted, length, lettered
 from betahat.render.drawing.scales import floats
-from betahat.render.drawing.scatter import draw_points
-from betahat.render.drawing.style import GUIDE, INK, TAG_SIZE, VERMILION
+from betahat.render.drawing.scatter import HANDFUL, draw_points
+from betahat.render.drawing.style import BLUE, GUIDE, INK, TAG_SIZE, VERMILION
 from betahat.render.drawing.surface import Surface
 from betahat.render.drawing.thinning import thinned
 
@@ -22,15 +22,20 @@ LONGEST_TAG = 80.0
 
 def draw_layers(surface: Surface, layers: Sequence[Layer]) -> None:
     """Areas lie at the back, then points, then curves, then text, whatever their order."""
-    draw_points(surface, [layer for layer in layers if isinstance(layer, Points)])
+    points = [layer for layer in layers if isinstance(layer, Points)]
+    draw_points(surface, points)
+    # In the points' own colour, a curve and its band would vanish where the points are dense.
+    stand_out = any(len(layer.x) > HANDFUL for layer in points) and any(
+        isinstance(layer, Line) and layer.role != "guide" for layer in layers
+    )
     bar_groups = {layer.group for layer in layers if isinstance(layer, Bars)}
     taken: list[Bbox] = []
     for layer in layers:
         match layer:
             case Line():
-                _line(surface, layer, over_points=any(isinstance(each, Points) for each in layers))
+                _line(surface, layer, _colour(surface, layer, stand_out or layer.role == "trend"))
             case Band():
-                _band(surface, layer)
+                _band(surface, layer, _colour(surface, layer, stand_out))
             case Intervals():
                 _intervals(surface, layer)
             case Bars():
@@ -43,31 +48,34 @@ def draw_layers(surface: Surface, layers: Sequence[Layer]) -> None:
                 _tags(surface, layer, taken)
 
 
-def _line(surface: Surface, layer: Line, *, over_points: bool) -> None:
-    x, (y,) = thinned(floats(layer.x), [floats(layer.y)], surface.x)
-    look = surface.looks[layer.group]
-    colour, dashes, thickness = look.colour, look.dashes, 1.7
-    if layer.role == "guide":
-        colour, dashes, thickness = colour if layer.group else GUIDE, "--", 1.0
-    elif layer.role == "trend" and not layer.group:
-        colour = VERMILION if len(surface.looks) == 1 else INK
-    elif over_points and not layer.group and len(layer.x) > 1:
-        # In the points' own colour, a curve would vanish where they are dense.
-        colour = INK
-        thickness = 1.3
-    surface.axes.plot(x, y, color=colour, linestyle=dashes, linewidth=thickness, zorder=3)
-
-
-def _band(surface: Surface, layer: Band) -> None:
-    edges = [surface.y.bounded(floats(edge)) for edge in (layer.low, layer.high)]
-    x, (low, high) = thinned(floats(layer.x), edges, surface.x)
+def _colour(surface: Surface, layer: Line | Band, stand_out: bool) -> str:
     colour = surface.looks[layer.group].colour
-    surface.axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0, zorder=1)
+    if layer.group:
+        return colour
+    if isinstance(layer, Line) and layer.role == "guide":
+        return GUIDE
+    if stand_out:
+        # Beside groups, which is when the default is not blue, vermilion could be one of them.
+        return VERMILION if colour == BLUE else INK
+    return colour
+
+
+def _line(surface: Surface, layer: Line, colour: str) -> None:
+    x, (y,) = thinned(floats(layer.x), [floats(layer.y)], surface.x)
+    guide = layer.role == "guide"
+    dashes = "--" if guide else surface.looks[layer.group].dashes
+    surface.axes.plot(x, y, color=colour, linestyle=dashes, linewidth=1 if guide else 1.7, zorder=3)
+
+
+def _band(surface: Surface, layer: Band, colour: str) -> None:
+    edges = [surface.y.bounded(floats(edge)) for edge in (layer.low, layer.high)]
+    x, (low, high) = thinned(surface.x.placed(floats(layer.x)), edges, surface.x)
+    surface.axes.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0, zorder=1.8)
 
 
 def _intervals(surface: Surface, layer: Intervals) -> None:
-    look, position = surface.looks[layer.group], floats(layer.position)
-    scale = surface.x if layer.horizontal else surface.y
+    along, scale = (surface.y, surface.x) if layer.horizontal else (surface.x, surface.y)
+    look, position = surface.looks[layer.group], along.placed(floats(layer.position))
     ends = [(position, scale.bounded(floats(end))) for end in (layer.low, layer.high)]
     weight = 1.0 if position.size <= 40 else 0.5
     segments = _shapes(ends, layer.horizontal)
@@ -85,13 +93,17 @@ def _intervals(surface: Surface, layer: Intervals) -> None:
 
 
 def _bars(surface: Surface, layer: Bars, opacity: float) -> None:
-    scale = surface.x if layer.horizontal else surface.y
+    along, scale = (surface.y, surface.x) if layer.horizontal else (surface.x, surface.y)
     top = scale.bounded(floats(layer.length))
     base = scale.bounded(np.zeros_like(top))
-    left, right = (floats(layer.position) + side * layer.width for side in (-0.5, 0.5))
+    left, right = (
+        along.bounded(floats(layer.position) + side * layer.width) for side in (-0.5, 0.5)
+    )
     shapes = _shapes([(left, base), (left, top), (right, top), (right, base)], layer.horizontal)
     colour = surface.looks[layer.group].colour
     bars = PolyCollection(shapes, facecolors=colour, linewidths=0, alpha=opacity, zorder=1)
+    # Thin bars snapped to whole pixels would form stripes that are not in the data.
+    bars.set_snap(len(shapes) < 50)
     surface.axes.add_collection(bars, autolim=False)
 
 
@@ -109,7 +121,7 @@ def _rule(surface: Surface, layer: Rule) -> None:
 
 def _tags(surface: Surface, layer: Tags, taken: list[Bbox]) -> None:
     """Each text goes in the nearest place that is inside the panel and free of other texts."""
-    x, y = floats(layer.x), floats(layer.y)
+    x, y = surface.x.bounded(floats(layer.x)), surface.y.bounded(floats(layer.y))
     across, up = surface.x.share(x) * surface.width, surface.y.share(y) * surface.height
     panel = Bbox.from_bounds(0, -2, surface.width + 8, surface.height + 6)
     for index, written in enumerate(layer.texts):

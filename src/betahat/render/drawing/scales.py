@@ -52,6 +52,10 @@ class Scale:
             shares /= self.end - self.start
         return shares
 
+    def placed(self, values: Floats) -> Floats:
+        """The values, with NaN for those that have no place, such as zero on a log axis."""
+        return np.where(np.isfinite(self.share(values)), values, np.nan)
+
     def bounded(self, values: Floats) -> Floats:
         """The values, with those far outside the axis, such as infinities, brought nearer."""
         reach = 0.1 * (self.end - self.start)

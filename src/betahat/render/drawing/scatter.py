@@ -40,10 +40,9 @@ def _mark(surface: Surface, x: Floats, y: Floats, look: Look, crowding: int) -> 
     """Markers that shrink and fade as the panel fills."""
     fullness = float(np.interp(np.log10(max(crowding, 1)), [1.5, 3.5], [0, 1]))
     room = min(1.0, max(0.6, surface.width / 160))
-    placed = np.isfinite(surface.x.share(x)) & np.isfinite(surface.y.share(y))
     surface.axes.plot(
-        x[placed],
-        y[placed],
+        surface.x.placed(x),
+        surface.y.placed(y),
         linestyle="none",
         marker=look.marker,
         markersize=(5 - 2.6 * fullness) * room,

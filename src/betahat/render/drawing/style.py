@@ -1,9 +1,10 @@
 """Colours, shapes and sizes. Lengths are in points throughout the drawing code."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from betahat.core.charts import Chart
+from betahat.core.charts import Chart, Layer, Panel
 
 INK = "#22272e"
 MUTED = "#57606a"
@@ -38,15 +39,21 @@ class Look:
 
 
 def looks(chart: Chart) -> dict[str, Look]:
-    """A look for each group of a chart, in order of appearance. "" is the absence of a group."""
-    names = (getattr(layer, "group", "") for panel in chart.panels for layer in panel.layers)
-    groups = {
+    """A look for each group of a chart, in order of appearance."""
+    return {
         name: Look(
             COLOURS[index % len(COLOURS)],
             MARKERS[index % len(MARKERS)],
             DASHES[index // len(COLOURS) % len(DASHES)],
         )
-        for index, name in enumerate(dict.fromkeys(filter(None, names)))
+        for index, name in enumerate(grouped(chart.panels))
     }
-    # Beside groups, blue would claim an ungrouped layer for the first of them.
-    return {"": Look(GUIDE) if groups else Look(), **groups}
+
+
+def grouped(panels: Sequence[Panel]) -> dict[str, list[Layer]]:
+    """The layers of each named group."""
+    groups: dict[str, list[Layer]] = {}
+    for layer in (layer for panel in panels for layer in panel.layers):
+        if name := getattr(layer, "group", ""):
+            groups.setdefault(name, []).append(layer)
+    return groups

@@ -13,6 +13,8 @@ STRIPS = 2000
 # An occupied cell is isolated when few others are occupied within this many cells of it.
 REACH = 2
 MOST_NEIGHBOURS = 3
+# Enough for a curve one cell thick, as in a Q-Q plot, which would be too faint without markers.
+MOST_NEIGHBOURS_OF_PILE = 7
 # Values are binned in pieces that stay in the processor's cache.
 PIECE = 1 << 15
 
@@ -41,7 +43,8 @@ def density(x: Floats, y: Floats, scales: tuple[Scale, Scale], shape: tuple[int,
         cells[piece] = row * (columns + 2) + column
     bordered = np.bincount(cells, minlength=(rows + 2) * (columns + 2)).reshape(rows + 2, -1)
     counts = bordered[1:-1, 1:-1]
-    alone = (counts > 0) & (_nearby(counts > 0) <= 1 + MOST_NEIGHBOURS)
+    allowed = np.where(counts > 1, MOST_NEIGHBOURS_OF_PILE, MOST_NEIGHBOURS)
+    alone = (counts > 0) & (_nearby(counts > 0) - 1 <= allowed)
     member = np.empty(bordered.size, dtype=np.intp)
     member[cells] = np.arange(x.size)
     isolated = member.reshape(bordered.shape)[1:-1, 1:-1][alone]

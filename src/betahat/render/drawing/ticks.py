@@ -42,6 +42,7 @@ class Ticks:
         if not self.named:
             axis.set_major_locator(self.locator)
             axis.set_major_formatter(PlainNumbers())
+            axis.set_tick_params(labelrotation=self.angle)
             return
         style = lettered("".join(self.labels), TICK_SIZE, MUTED)
         if self.angle:
@@ -100,14 +101,16 @@ def _with_exponent(value: float) -> str:
     return text.replace("+", "").removesuffix("e0")
 
 
-def ticks_for(axis: Axis, scale: Scale, direction: Direction, room: float) -> Ticks:
-    """The ticks of an axis that is about `room` long."""
+def ticks_for(
+    axis: Axis, scale: Scale, direction: Direction, room: float, *, upright: bool = False
+) -> Ticks:
+    """The ticks of an axis that is `room` long. `upright` numbers keep clear of the next panel."""
     if axis.categories:
         return _named(axis.categories, direction, room)
     for count in range(max(3, min(7, round(room / 30))), 1, -1):
         locator = RoundNumbers(scale, count)
-        ticks = Ticks(locator, PlainNumbers().format_ticks(locator()))
-        if direction == "y" or len(ticks.labels) * (ticks.longest + 7) <= room:
+        ticks = Ticks(locator, PlainNumbers().format_ticks(locator()), angle=90 * upright)
+        if direction == "y" or upright or len(ticks.labels) * (ticks.longest + 7) <= room:
             return ticks
     return Ticks(RoundNumbers(scale, 1), ticks.labels)
 
