@@ -1,0 +1,86 @@
+"""Naming the columns under a header, and leaving out those that hold no data."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from betahat.core.errors import DataError
+from betahat.core.values import Finding
+from betahat.data.files.cells import Origin, all_match
+from betahat.data.files.header import Header, Row
+
+
+def name_columns(
+    columns: Sequence[pl.Series], header: Header, origin: Origin
+) -> tuple[dict[int, pl.Series], list[Finding]]:
+    """The named columns by their position, and what was done about those with no name."""
+    named, findings = {}, list(header.findings)
+    leading = True
+    for position, (column, name) in enumerate(zip(columns, header.names, strict=True)):
+        if not name:
+            texts = column.cast(pl.String)
+            if all_match(texts, r"\s*"):
+                continue
+            if leading and len(columns) > 1 and _are_row_names(texts, header, origin):
+                findings += _row_names_left_out(texts, origin)
+                leading = False
+                continue
+            name = "row_names" if leading else f"column_{position + 1}"
+            while name in header.names:
+                name += "_"
+            message = (
+                f"Column {position + 1} of {origin.label} has no name in row {header.number}, "
+                f"so it is called '{name}'."
+            )
+            findings.append(Finding("unnamed_column", message, "Name it in the file.", "note"))
+        named[position] = column.alias(name)
+        leading = False
+    return named, findings
+
+
+def split_footer(rows: Sequence[Row], label: str) -> tuple[Sequence[Row], list[Finding]]:
+    """The last rows of a table without the notes that follow it after a gap."""
+    if max(sum(map(bool, row.cells)) for row in rows) < 2:
+        return rows, []
+    end = len(rows)
+    for index in range(len(rows) - 1, 0, -1):
+        filled = [cell for cell in rows[index].cells if cell.strip()]
+        if len(filled) > 1 or not (" " in filled[0].strip() or ":" in filled[0]):
+            break
+        if rows[index - 1].number + 1 < rows[index].number:
+            end = index
+    if end == len(rows):
+        return rows, []
+    text = "".join(rows[end].cells).strip()
+    message = (
+        f"In {label}, the text below the table is skipped, from row {rows[end].number} "
+        f"({text[:60]!r})."
+    )
+    remedy = "If it belongs to the table, remove the blank row above it."
+    return rows[:end], [Finding("footer_rows", message, remedy, "note")]
+
+
+def _are_row_names(texts: pl.Series, header: Header, origin: Origin) -> bool:
+    """Whether a first column with no name only labels the rows, as in files from R and pandas."""
+    if not header.row_names:
+        return all_match(texts, "[0-9]+") and texts.is_unique().all()
+    if not texts.is_unique().all():
+        raise DataError(
+            f"The header of {origin.label} in row {header.number} has {len(header.names) - 1} "
+            f"names, but row {origin.rows[0]} has {len(header.names)} cells. Name every column, "
+            "and put quotes around any value that contains the separator."
+        )
+    return True
+
+
+def _row_names_left_out(texts: pl.Series, origin: Origin) -> list[Finding]:
+    if (
+        texts[0] in ("0", "1")
+        and (texts.cast(pl.Int64, strict=False).diff().drop_nulls() == 1).all()
+    ):
+        return []
+    message = (
+        f"The first column of {origin.label} has no name, so its values, such as {texts[0]!r}, "
+        "are taken for row names and left out."
+    )
+    return [Finding("row_names", message, "Name the column in the file to keep it.", "note")]

@@ -1,0 +1,126 @@
+"""Giving each column its type, from all of its cells."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from betahat.core.errors import quoted
+from betahat.core.values import Finding
+from betahat.data.files import dates, numerals
+from betahat.data.files.cells import Cells, Problem, all_match, any_match, without
+from betahat.data.files.dates import Dates
+from betahat.data.files.numerals import Numerals
+from betahat.data.files.settings import Settings, spelt
+from betahat.data.files.spelling import MISSING_NUMBER, MISSING_TEXT, is_word
+
+_TRUE, _FALSE = "true|verdadero|verdadeiro", "false|falso"
+
+
+@dataclass(frozen=True)
+class Typed:
+    """A table with its types, and a message for each column that could not be given one."""
+
+    frame: pl.DataFrame
+    findings: Sequence[Finding]
+    problems: Mapping[str, str]
+
+
+def type_columns(cells: Cells, settings: Settings) -> Typed:
+    """Type the String columns. What one column shows of the file's spelling settles the others."""
+    texts = [tidy(column) if column.dtype == pl.String else column for column in cells.columns]
+    kinds = [_recognise(column) if column.dtype == pl.String else column for column in texts]
+    shown = [kind.evidence for kind in kinds if isinstance(kind, Numerals)]
+    if cells.separator and any(column.dtype == pl.Float64 for column in cells.columns):
+        shown.append(".")
+    decimal = settings.decimal or _agreed(shown)
+    order = settings.dates or _agreed(kind.evidence for kind in kinds if isinstance(kind, Dates))
+    # Where columns disagree about the mark, the separator's custom is no guide either.
+    separator = None if {".", ","} <= set(shown) else cells.separator
+
+    columns, problems, marks = [], {}, []
+    for text, kind in zip(texts, kinds, strict=True):
+        result: pl.Series | Problem
+        if isinstance(kind, Dates):
+            result = dates.settle(kind, order, cells.origin)
+        elif not isinstance(kind, Numerals):
+            result = kind
+        elif isinstance(mark := numerals.settle(kind, decimal, separator, cells.origin), Problem):
+            result = mark
+        else:
+            result = numerals.convert(kind, mark)
+            marks.append((kind, mark))
+        if isinstance(result, Problem):
+            problems[text.name] = result.message
+        columns.append(text if isinstance(result, Problem) else result)
+    notes = _notes(marks, cells.origin.label, settings, guided=decimal is not None)
+    return Typed(pl.DataFrame(columns), [*cells.findings, *notes], problems)
+
+
+def tidy(texts: pl.Series) -> pl.Series:
+    """The texts stripped and with composed accents, and null where they are missing."""
+    # Every character below U+0300 is already in composed form.
+    if any_match(_distinct(texts), r"^\s|\s$|[^\x01-\u02ff]"):
+        texts = texts.str.strip_chars().str.strip_chars_end("\0").str.normalize("NFC")
+    return without(texts, MISSING_TEXT)
+
+
+def _distinct(texts: pl.Series) -> pl.Series:
+    """The texts, without their repeats where finding those is quicker than searching them."""
+    few = len(texts) > 10_000 and texts.head(1000).n_unique() < 100
+    return texts.unique() if few else texts
+
+
+def _recognise(texts: pl.Series) -> pl.Series | Numerals | Dates:
+    opening = texts[0]
+    if opening and is_word(opening) and not any(map(str.isdigit, opening)):
+        return _booleans(texts)
+    values = without(texts, MISSING_NUMBER)
+    if values.null_count() == len(values):
+        return values.cast(pl.Float64)
+    return numerals.recognise(values) or dates.recognise(values) or _booleans(texts)
+
+
+def _booleans(texts: pl.Series) -> pl.Series:
+    """The texts as booleans if that is all that they are, or else as they stand."""
+    opening = texts[0]
+    if opening not in (None, *MISSING_NUMBER) and opening[0] not in "tTfFvV":
+        return texts
+    values = without(texts, MISSING_NUMBER)
+    if all_match(_distinct(values), f"(?i:{_TRUE}|{_FALSE})"):
+        return values.str.contains("^[tTvV]")
+    return texts
+
+
+def _agreed(evidence: Iterable[str | None]) -> str | None:
+    found = set(evidence) - {None}
+    return found.pop() if len(found) == 1 else None
+
+
+def _notes(
+    marks: Sequence[tuple[Numerals, str]], label: str, settings: Settings, *, guided: bool
+) -> list[Finding]:
+    """What the user should know of how the numbers were read."""
+    notes = []
+    commas = [column.texts.name for column, mark in marks if mark == "," and column.has_mark]
+    if commas and not settings.decimal:
+        message = f"In {label}, the comma is read as the decimal mark in {quoted(commas, 5)}."
+        remedy = f"If it separates thousands, use {spelt('decimal', '.')}"
+        notes.append(Finding("decimal_comma", message, remedy, "note"))
+    rounded = [
+        column.texts.name
+        for column, mark in marks
+        if not guided
+        and mark == "."
+        and column.has_mark
+        and not column.evidence
+        and all_match(column.digits, "[^.]*[.][0-9]00|0")
+    ]
+    if rounded:
+        message = f"In {label}, values such as 1.500 in {quoted(rounded, 5)} are read as decimals."
+        remedy = f"If the point separates thousands, use {spelt('decimal', ',')}"
+        notes.append(Finding("three_decimals", message, remedy))
+    if percents := [column.texts.name for column, _ in marks if column.units == ("%",)]:
+        message = f"In {label}, a value such as 12% in {quoted(percents, 5)} is read as 12."
+        notes.append(Finding("percent_sign", message, "Divide by 100 for proportions.", "note"))
+    return notes

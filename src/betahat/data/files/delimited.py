@@ -1,0 +1,143 @@
+"""Reading delimited text: the general way, and polars' way for a large and regular file."""
+
+import io
+from array import array
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from pathlib import Path
+
+import polars as pl
+
+from betahat.core.errors import DataError
+from betahat.data.files.body import name_columns, split_footer
+from betahat.data.files.bulk import read_bulk
+from betahat.data.files.cells import Cells, Origin
+from betahat.data.files.dialect import find_separator, split_rows, strip_declarations
+from betahat.data.files.header import HEAD_ROWS, Header, Row, find_header
+from betahat.data.files.settings import SEPARATOR_NAMES, Settings, spelt
+from betahat.data.files.text import decode, encoding_note, encoding_of, open_bytes, plain_lines
+
+# A file up to this size is split in Python, and the layout of a larger one is learnt from as much.
+HEAD_BYTES = 1 << 17
+_BATCH_CELLS = 500_000
+_FOOTER_ROWS = 20
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """What the start of a file shows: its separator, its header and some rows of data."""
+
+    label: str
+    separator: str
+    header: Header
+    head: Sequence[Row]
+
+
+def read_delimited(path: Path, settings: Settings) -> Cells:
+    """The cells of a text file."""
+    label = f"'{path}'"
+    with open_bytes(path) as file:
+        data = file.read(HEAD_BYTES) + b"".join(islice(file, 30))
+        large = bool(file.read(1))
+    encoding = settings.encoding or encoding_of(data, label)
+    direct = large and encoding.lower() in ("utf-8", "utf8")
+    if direct and (cells := _in_bulk(path, data.decode(errors="replace"), settings, label)):
+        return cells
+    if large:
+        with open_bytes(path) as file:
+            data = file.read()
+        encoding = settings.encoding or encoding_of(data, label)
+    text = decode(data, encoding, label)
+    del data
+    cells = _in_bulk(text.encode(), _opening(text), settings, label) if large else None
+    cells = cells or _row_by_row(text, settings, label)
+    if encoding == "utf-8" or settings.encoding:
+        return cells
+    return replace(cells, findings=[encoding_note(encoding, label), *cells.findings])
+
+
+def _opening(text: str) -> str:
+    """The first whole lines of a text."""
+    rest = io.StringIO(text[HEAD_BYTES : 64 * HEAD_BYTES])
+    return text[:HEAD_BYTES] + "".join(islice(rest, 30))
+
+
+def _layout(opening: str, settings: Settings, label: str, *, whole: bool) -> _Layout:
+    opening, declared = strip_declarations(opening)
+    chosen = settings.separator or declared or find_separator(opening)
+    separator = SEPARATOR_NAMES.get(chosen, chosen)
+    head: list[Row] = []
+    try:
+        head.extend(islice(split_rows(opening, separator, label), HEAD_ROWS))
+    except DataError:
+        # The opening of a longer text may end inside a quoted cell.
+        if whole or len(head) < 2:
+            raise
+    return _Layout(label, separator, find_header(head, label), head)
+
+
+def _in_bulk(source: Path | bytes, opening: str, settings: Settings, label: str) -> Cells | None:
+    """The cells as polars splits them, or None if the file needs reading row by row."""
+    try:
+        layout = _layout(plain_lines(opening), settings, label, whole=False)
+    except DataError:
+        return None
+    above, sample = layout.head[: layout.header.start], layout.head[layout.header.start :]
+    if any("\ufffd" in cell for row in above for cell in row.cells):
+        return None
+    breaks = sum(cell.count("\n") for row in above for cell in row.cells)
+    width = len(layout.header.names)
+    found = read_bulk(source, layout.separator, width, sample, sample[0].number - 1 + breaks)
+    return found and _named(*found, layout)
+
+
+def _row_by_row(text: str, settings: Settings, label: str) -> Cells:
+    opening = _opening(text)
+    layout = _layout(opening, settings, label, whole=len(opening) == len(text))
+    rows = split_rows(strip_declarations(text)[0], layout.separator, label)
+    rows = islice(rows, layout.header.start, None)
+    size = max(_BATCH_CELLS // len(layout.header.names), _FOOTER_ROWS)
+    numbers, frames = array("q"), []
+    batch = list(islice(rows, size))
+    while len(following := list(islice(rows, size))) == size:
+        frames.append(_frame(batch, layout))
+        numbers.extend(row.number for row in batch)
+        batch = following
+    last, notes = split_footer(batch + following, label)
+    frames.append(_frame(last, layout))
+    numbers.extend(row.number for row in last)
+    cells = _named(pl.concat(frames), numbers, layout)
+    return replace(cells, findings=[*cells.findings, *notes])
+
+
+def _frame(rows: Iterable[Row], layout: _Layout) -> pl.DataFrame:
+    width = len(layout.header.names)
+    table = [row.cells if len(row.cells) == width else _fitted(row, layout) for row in rows]
+    cells = pl.Series(list(chain.from_iterable(zip(*table, strict=True))), dtype=pl.String)
+    height = len(table)
+    return pl.DataFrame([cells.slice(at * height, height).alias(str(at)) for at in range(width)])
+
+
+def _fitted(row: Row, layout: _Layout) -> Sequence[str]:
+    """A row that differs from the header only by trailing separators; any other is refused."""
+    names, count = layout.header.names, len(row.cells)
+    if not any(names[count:]) and not any(map(str.strip, row.cells[len(names) :])):
+        return [*row.cells, *[""] * len(names)][: len(names)]
+    if count < len(names):
+        fault = f"it ends before column {next(filter(None, names[count:]))!r}"
+        remedy = "Give the row a cell for every column, with NA for a missing value"
+    else:
+        fault = f"{row.cells[len(names)][:40]!r} lies beyond the last column"
+        remedy = "Put quotes around any value that contains the separator"
+    raise DataError(
+        f"Row {row.number} of {layout.label} has {count} {'cell' if count == 1 else 'cells'} "
+        f"where the table has {len(names)}: {fault}. {remedy}. If the cells are split in the "
+        f"wrong places, name the separator, as in {spelt('separator', 'semicolon')}."
+    )
+
+
+def _named(frame: pl.DataFrame, rows: Sequence[int], layout: _Layout) -> Cells:
+    origin = Origin(layout.label, rows)
+    columns, findings = name_columns(frame.get_columns(), layout.header, origin)
+    return Cells(list(columns.values()), origin, layout.separator, findings)

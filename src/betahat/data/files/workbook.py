@@ -1,0 +1,127 @@
+"""Reading a table from an Excel workbook."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import fastexcel
+import polars as pl
+
+from betahat.core.errors import DataError, OptionError, quoted, suggestion
+from betahat.core.values import Finding
+from betahat.data.files.body import name_columns, split_footer
+from betahat.data.files.cells import Cells, Origin
+from betahat.data.files.columns import Typed, tidy, type_columns
+from betahat.data.files.header import HEAD_ROWS, Row, find_header
+from betahat.data.files.settings import Settings, spelt
+from betahat.data.files.spelling import is_value
+
+_FOOTER_ROWS = 20
+
+
+def read_workbook(path: Path, settings: Settings) -> tuple[Typed, Origin]:
+    """The table on the chosen sheet, or on the first one that holds a table."""
+    try:
+        # Given bytes, the reader tells the format from the content and not from the name.
+        book = fastexcel.read_excel(path.read_bytes())
+        name, texts, notes = _choose(book, settings.sheet, path)
+        numbers = _load(book, name, "float").to_polars()
+    except fastexcel.FastExcelError as error:
+        raise DataError(
+            f"The file '{path}' is not a readable Excel workbook: it is damaged, protected by a "
+            "password or another kind of archive. Save the table again as xlsx or CSV."
+        ) from error
+    label = f"'{path}'" if len(book.sheet_names) == 1 else f"'{path}' (sheet '{name}')"
+    filled = _filled_rows(texts)
+    header = find_header(_rows(texts, filled[:HEAD_ROWS]), label)
+    filled = filled[header.start :]
+    tail = _rows(texts, filled[-_FOOTER_ROWS:])
+    kept, footer = split_footer(tail, label)
+    filled = filled[: len(filled) - len(tail) + len(kept)]
+    origin = Origin(label, [index + 1 for index in filled])
+    columns, findings = name_columns(texts[filled].get_columns(), header, origin)
+
+    # A cell that Excel holds as a number has no spelling to interpret, and its text is rounded.
+    stored = {at: _stored_numbers(columns[at], numbers[:, at].gather(filled)) for at in columns}
+    written = [columns[at].set(stored[at].is_not_null(), None) for at in columns]
+    typed = type_columns(Cells(written, origin, None, [*notes, *findings, *footer]), settings)
+    merged = [_merge(typed.frame[texts.name], texts, stored[at]) for at, texts in columns.items()]
+    return replace(typed, frame=pl.DataFrame(merged)), origin
+
+
+def _load(book: fastexcel.ExcelReader, name: str, dtype: fastexcel.DType) -> fastexcel.ExcelSheet:
+    return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
+
+
+def _choose(
+    book: fastexcel.ExcelReader, wanted: str | int | None, path: Path
+) -> tuple[str, pl.DataFrame, list[Finding]]:
+    """The sheet's name and its cells as text, with a note if there was a choice."""
+    names = book.sheet_names
+    if wanted is not None:
+        choices = {str(number): name for number, name in enumerate(names, start=1)}
+        if isinstance(wanted, str):
+            choices |= {name.casefold(): name for name in names}
+        if (name := choices.get(str(wanted).casefold())) is None:
+            raise OptionError(
+                f"The workbook '{path}' has no sheet {wanted!r}. Its sheets, counted from 1, are "
+                f"{quoted(names)}.{suggestion(str(wanted), names)}"
+            )
+        return name, _load(book, name, "string").to_polars(), []
+    sheets = {name: _load(book, name, "string") for name in names}
+    shown = {name: sheet for name, sheet in sheets.items() if sheet.visible == "visible"} or sheets
+    frames = {name: sheet.to_polars() for name, sheet in shown.items()}
+    sizes = {name: _size(frame) for name, frame in frames.items()}
+    # A cover or a page of notes is small beside the data that it describes.
+    name = next(name for name in frames if 4 * sizes[name] >= max(sizes.values()))
+    others = [other for other, size in sizes.items() if size and other != name]
+    if not others:
+        return name, frames[name], []
+    message = f"The sheet '{name}' of '{path}' is read, and not {quoted(others)}."
+    remedy = f"To read another, use {spelt('sheet', others[0])}."
+    return name, frames[name], [Finding("sheet", message, remedy, "note")]
+
+
+def _size(texts: pl.DataFrame) -> int:
+    """How many cells a sheet fills, with more weight if it has numbers or dates."""
+    rows = _rows(texts, _filled_rows(texts)[:HEAD_ROWS][-5:])
+    weight = 10 if any(is_value(cell) for row in rows for cell in row.cells) else 1
+    return weight * sum(column.count() for column in texts)
+
+
+def _filled_rows(texts: pl.DataFrame) -> list[int]:
+    if not texts.width:
+        return []
+    filled = texts.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
+    return filled.arg_true().to_list()
+
+
+def _rows(texts: pl.DataFrame, indices: Sequence[int]) -> list[Row]:
+    return [Row(index + 1, [cell or "" for cell in texts.row(index)]) for index in indices]
+
+
+def _stored_numbers(texts: pl.Series, numbers: pl.Series) -> pl.Series:
+    """The number cells of a column. The reader also gives booleans as numbers."""
+    return numbers.set(texts.is_in(["true", "false"]).fill_null(False), None).alias(texts.name)
+
+
+def _merge(typed: pl.Series, texts: pl.Series, stored: pl.Series) -> pl.Series:
+    """One column from its typed text cells and its number cells."""
+    if not stored.count():
+        return _simplest_time(typed, texts)
+    whole = ((stored % 1 == 0) & (stored.abs() <= 2**53)).all()
+    if whole and (typed.dtype == pl.Int64 or not typed.count()):
+        return stored.cast(pl.Int64).fill_null(typed.cast(pl.Int64))
+    if typed.dtype.is_numeric():
+        return stored.fill_null(typed.cast(pl.Float64))
+    exact = stored.cast(pl.String).str.strip_suffix(".0")
+    return exact.fill_null(tidy(texts))
+
+
+def _simplest_time(typed: pl.Series, texts: pl.Series) -> pl.Series:
+    """Excel holds a date as its midnight, and a time of day as a moment on its day zero."""
+    if typed.dtype != pl.Datetime:
+        return typed
+    if texts.str.starts_with("1899-12-31 ").all():
+        return texts.str.strip_prefix("1899-12-31 ")
+    return typed.dt.date() if (typed == typed.dt.truncate("1d")).all() else typed
