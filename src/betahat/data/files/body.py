@@ -11,7 +11,7 @@ from betahat.data.files.header import Header, Row
 
 
 def name_columns(
-    columns: Sequence[pl.Series], header: Header, origin: Origin
+    columns: Sequence[pl.Series], header: Header, origin: Origin, separator: str | None
 ) -> tuple[dict[int, pl.Series], list[Finding]]:
     """The named columns by their position, and what was done about those with no name."""
     named, findings = {}, list(header.findings)
@@ -21,7 +21,7 @@ def name_columns(
             texts = column.cast(pl.String)
             if all_match(texts, r"\s*"):
                 continue
-            if leading and len(columns) > 1 and _are_row_names(texts, header, origin):
+            if leading and len(columns) > 1 and _are_row_names(texts, header, origin, separator):
                 findings += _row_names_left_out(texts, origin)
                 leading = False
                 continue
@@ -60,11 +60,13 @@ def split_footer(rows: Sequence[Row], label: str) -> tuple[Sequence[Row], list[F
     return rows[:end], [Finding("footer_rows", message, remedy, "note")]
 
 
-def _are_row_names(texts: pl.Series, header: Header, origin: Origin) -> bool:
+def _are_row_names(texts: pl.Series, header: Header, origin: Origin, separator: str | None) -> bool:
     """Whether a first column with no name only labels the rows, as in files from R and pandas."""
+    whole, distinct = all_match(texts, "[0-9]+"), texts.n_unique() == len(texts)
     if not header.row_names:
-        return all_match(texts, "[0-9]+") and texts.is_unique().all()
-    if not texts.is_unique().all():
+        return whole and distinct
+    # An unquoted decimal comma in each row also gives one cell too many.
+    if not distinct or (separator == "," and whole and not _counts_rows(texts)):
         raise DataError(
             f"The header of {origin.label} in row {header.number} has {len(header.names) - 1} "
             f"names, but row {origin.rows[0]} has {len(header.names)} cells. Name every column, "
@@ -73,11 +75,15 @@ def _are_row_names(texts: pl.Series, header: Header, origin: Origin) -> bool:
     return True
 
 
+def _counts_rows(texts: pl.Series) -> bool:
+    start = int(texts[0] != "0")
+    return texts.cast(pl.Int64, strict=False).equals(
+        pl.int_range(start, start + len(texts), eager=True)
+    )
+
+
 def _row_names_left_out(texts: pl.Series, origin: Origin) -> list[Finding]:
-    if (
-        texts[0] in ("0", "1")
-        and (texts.cast(pl.Int64, strict=False).diff().drop_nulls() == 1).all()
-    ):
+    if _counts_rows(texts):
         return []
     message = (
         f"The first column of {origin.label} has no name, so its values, such as {texts[0]!r}, "

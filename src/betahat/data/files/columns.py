@@ -60,8 +60,9 @@ def type_columns(cells: Cells, settings: Settings) -> Typed:
 def tidy(texts: pl.Series) -> pl.Series:
     """The texts stripped and with composed accents, and null where they are missing."""
     # Every character below U+0300 is already in composed form.
-    if any_match(_distinct(texts), r"^\s|\s$|[^\x01-\u02ff]"):
+    if any_match(_distinct(texts), r"^\s|\s$|[^\x01-\x0c\x0e-\u02ff]"):
         texts = texts.str.strip_chars().str.strip_chars_end("\0").str.normalize("NFC")
+        texts = texts.str.replace_all("\r\n?", "\n")
     return without(texts, MISSING_TEXT)
 
 

@@ -61,7 +61,14 @@ class Dates:
 
 
 def recognise(texts: pl.Series) -> Dates | None:
-    """The column as dates, if that is all that it holds."""
+    """The column as dates, unless it holds other texts or codes that only have their shape."""
+    column = _parse(texts)
+    if column and 2 * max(map(pl.Series.count, column.readings.values())) >= texts.count():
+        return column
+    return None
+
+
+def _parse(texts: pl.Series) -> Dates | None:
     if not all_match(texts.head(50), "(?:[A-Za-zà.]+ )?[0-9].*[0-9]{2}.*"):
         return None
     if all_match(texts, "[0-9]{4}-[0-9]{2}-[0-9]{2}"):
@@ -113,8 +120,6 @@ def _from_parts(texts: pl.Series, parts: pl.DataFrame, form: str) -> Dates | Non
             "dmy": _assemble(parts, "month", "day"),
             "mdy": _assemble(parts, "day", "month"),
         }
-    if 2 * max(dates.count() for dates in readings.values()) < texts.count():
-        return None  # Codes that only have the shape of dates.
     return Dates(texts, {order: dates.alias(texts.name) for order, dates in readings.items()})
 
 

@@ -139,5 +139,5 @@ def _fitted(row: Row, layout: _Layout) -> Sequence[str]:
 
 def _named(frame: pl.DataFrame, rows: Sequence[int], layout: _Layout) -> Cells:
     origin = Origin(layout.label, rows)
-    columns, findings = name_columns(frame.get_columns(), layout.header, origin)
+    columns, findings = name_columns(frame.get_columns(), layout.header, origin, layout.separator)
     return Cells(list(columns.values()), origin, layout.separator, findings)

@@ -14,7 +14,7 @@ from betahat.data.files.spelling import is_number, is_value, is_word
 _SEPARATORS = "\t;|, "
 # A character that text does not hold, for a file of one column.
 ONE_COLUMN = "\x1f"
-_QUOTED = r'(?<![^\s,;|])"(?:[^"]|"")*+"(?![^\s,;|])'
+_QUOTED = r'(?<![^\s,;|])"(?:\\"(?![,;|\t\n])|[^"]|"")*+"(?![^\s,;|])'
 _SAMPLE_LINES = 40
 
 
@@ -53,7 +53,7 @@ def split_rows(text: str, separator: str, label: str) -> Iterator[Row]:
     """The rows that are not blank. A row whose cells hold line breaks counts once."""
     if separator == " ":
         # R's write.table escapes a quote with a backslash.
-        text = re.sub(r'\\"(?!\s)', '""', text) if '\\"' in text else text
+        text = text.replace('\\"', '""')
         lines: Iterator[str] = (
             line.replace("\t", " ").strip() + "\n" for line in io.StringIO(text)
         )

@@ -81,7 +81,7 @@ class _Shape:
         # In a short table the sample includes the header and any titles.
         sample = sample[next((i for i, c in enumerate(sample) if any(map(is_value, c))), 0) :]
         present = {at: [c[at] for c in sample if c[at] not in MISSING_NUMBER] for at in used}
-        numeric = [at for at in used if 2 * sum(map(is_value, present[at])) > len(present[at])]
+        numeric = [at for at in used if 2 * sum(map(is_value, present[at])) >= len(present[at]) > 0]
         return cls(length, used, numeric)
 
     def is_data(self, cells: Sequence[str]) -> bool:
@@ -110,15 +110,18 @@ def _locate(rows: Sequence[Row], shape: _Shape) -> tuple[int, bool]:
     # Export details such as "Rows, 344" can pass for data, but a header still follows them.
     ends = [i for i in [*data, len(rows) - 1] if i - 1 not in data and shape.is_data(rows[i].cells)]
     end = next((i for i in ends[:2] if _after_details(rows, i, shape)), ends[0])
-    # The fullest row wins. Of equals, the first of the last block does: titles come before it,
-    # and rows of missing values after it.
+    # The fullest row wins. Of equals, one that stands between a gap and the data does, or else
+    # the first, since rows of missing values may follow it.
+    apart = end - 1 if end > 1 and rows[end - 2].number + 1 < rows[end - 1].number else None
     ranks = [
-        (shape.named(row.cells) - row.cells.count("NA") / 2, row.number - index, -index)
+        (shape.named(row.cells) - row.cells.count("NA") / 2, index == apart, -index)
         for index, row in enumerate(rows[:end])
         if shape.named(row.cells) and any(map(is_word, row.cells))
     ]
     if ranks:
         return -max(ranks)[2], True
+    if end and len(rows[end - 1].cells) == shape.length - 1 and rows[end].cells[0] == "1":
+        return end - 1, True  # A single name, over R's row numbers and one column.
     if _counts_off(rows[end].cells, rows[end + 1 :]):
         return end, True
     # A row of several cells is a header that does not fit its rows, which is reported later.

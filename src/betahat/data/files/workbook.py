@@ -26,6 +26,7 @@ def read_workbook(path: Path, settings: Settings) -> tuple[Typed, Origin]:
         book = fastexcel.read_excel(path.read_bytes())
         name, texts, notes = _choose(book, settings.sheet, path)
         numbers = _load(book, name, "float").to_polars()
+        truths = _load(book, name, "boolean").to_polars()
     except fastexcel.FastExcelError as error:
         raise DataError(
             f"The file '{path}' is not a readable Excel workbook: it is damaged, protected by a "
@@ -39,10 +40,11 @@ def read_workbook(path: Path, settings: Settings) -> tuple[Typed, Origin]:
     kept, footer = split_footer(tail, label)
     filled = filled[: len(filled) - len(tail) + len(kept)]
     origin = Origin(label, [index + 1 for index in filled])
-    columns, findings = name_columns(texts[filled].get_columns(), header, origin)
+    columns, findings = name_columns(texts[filled].get_columns(), header, origin, None)
 
     # A cell that Excel holds as a number has no spelling to interpret, and its text is rounded.
-    stored = {at: _stored_numbers(columns[at], numbers[:, at].gather(filled)) for at in columns}
+    numbers, truths = numbers[filled], truths[filled]
+    stored = {at: _stored_numbers(columns[at], numbers[:, at], truths[:, at]) for at in columns}
     written = [columns[at].set(stored[at].is_not_null(), None) for at in columns]
     typed = type_columns(Cells(written, origin, None, [*notes, *findings, *footer]), settings)
     merged = [_merge(typed.frame[texts.name], texts, stored[at]) for at, texts in columns.items()]
@@ -100,9 +102,13 @@ def _rows(texts: pl.DataFrame, indices: Sequence[int]) -> list[Row]:
     return [Row(index + 1, [cell or "" for cell in texts.row(index)]) for index in indices]
 
 
-def _stored_numbers(texts: pl.Series, numbers: pl.Series) -> pl.Series:
-    """The number cells of a column. The reader also gives booleans as numbers."""
-    return numbers.set(texts.is_in(["true", "false"]).fill_null(False), None).alias(texts.name)
+def _stored_numbers(texts: pl.Series, numbers: pl.Series, truths: pl.Series) -> pl.Series:
+    """The cells of a column that Excel holds as numbers.
+
+    Asked for numbers, the reader also converts booleans and texts such as 00123. Asked for
+    booleans, it converts numbers but no text.
+    """
+    return numbers.set(truths.is_null() | texts.is_in(["true", "false"]), None).alias(texts.name)
 
 
 def _merge(typed: pl.Series, texts: pl.Series, stored: pl.Series) -> pl.Series:
