@@ -19,14 +19,20 @@ def as_path(path: object) -> Path:
     return Path(path).expanduser()
 
 
-@contextmanager
-def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """Open a file that takes the place of `path` only once it is completely written."""
+def writable(path: PathLike) -> Path:
+    """The file that `path` means, if a file can be there."""
     target = as_path(path).resolve()
     if target.exists() and not target.is_file():
         raise OutputError(f"Cannot write '{path}': it is a folder or a device. Name a file.")
     if not target.parent.is_dir():
         raise OutputError(f"Cannot write '{path}': the folder '{target.parent}' does not exist.")
+    return target
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of `path` only once it is completely written."""
+    target = writable(path)
     draft = target.with_name(f".betahat-{os.urandom(6).hex()}.tmp")
     try:
         with draft.open("xb") as file:

@@ -1,0 +1,5 @@
+"""`python -m betahat`."""
+
+from betahat.cli import main
+
+main()

@@ -1,0 +1,64 @@
+"""The command line. Heavy libraries load only once a command runs."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+from betahat.cli import models, regression
+from betahat.core.errors import BetahatError, BetahatWarning
+from betahat.core.version import VERSION
+from betahat.render.characters import safe_text
+
+_HELP = """Statistical learning with R's answers: from a table to a fitted, checked model.
+
+Try it on data that comes with betahat:
+
+    betahat lm "body_mass_g ~ flipper_length_mm + species" example:penguins
+"""
+
+app = App(
+    name="betahat",
+    help=_HELP,
+    version=VERSION,
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+    print_error=False,
+    exit_on_error=False,
+)
+for order, command in enumerate([*regression.COMMANDS, *models.COMMANDS]):
+    app.command(command, sort_key=order)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command and give its exit status."""
+    try:
+        with warnings.catch_warnings():
+            # Each of these is also a finding, which the output shows.
+            warnings.simplefilter("ignore", BetahatWarning)
+            app(list(arguments))
+        sys.stdout.flush()
+    except (BetahatError, CycloptsError, MemoryError) as error:
+        message = (
+            "There is not enough memory for this." if isinstance(error, MemoryError) else error
+        )
+        print(f"betahat: {safe_text(str(message), keep_newlines=True)}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("betahat: Stopped.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        # Python flushes standard output again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return 0
+
+
+def main() -> NoReturn:
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,97 @@
+"""The options that commands share: how to read the data, and where the result goes."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Group, Parameter
+
+from betahat import datasets
+from betahat.core.errors import OptionError
+from betahat.core.output import writable
+from betahat.core.progress import working
+
+if TYPE_CHECKING:
+    from betahat.data.source import Source
+    from betahat.results.result import Result
+
+DataFile = Annotated[
+    str,
+    Parameter(
+        help="A CSV, text, xlsx or Parquet file, a quoted pattern such as `'sales-*.csv'`, or one "
+        f"of {', '.join(f'example:{name}' for name in datasets.NAMES)}."
+    ),
+]
+
+
+@Parameter(name="*", group=Group("Reading the data", sort_key=3))
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """Options for a file that is ambiguous.
+
+    Args:
+        separator: The character between cells.
+        decimal: The decimal mark.
+        encoding: The text encoding, such as cp1252.
+        sheet: A worksheet's name, or its number counted from 1.
+        dates: Whether the day or the month comes first.
+    """
+
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    dates: Literal["dmy", "mdy"] | None = None
+
+    def open(self, data: str) -> "Source":
+        from betahat.data.opening import open_file
+
+        if (name := data.removeprefix("example:")) != data:
+            return open_file(datasets.path(name), f"bh.datasets.{name}()")
+        with working("Reading the file"):
+            return open_file(data, **asdict(self))
+
+
+@Parameter(name="*", group=Group("Output", sort_key=2))
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    """Where the result goes.
+
+    Args:
+        json: Print glance, tidy and findings as JSON, in place of the summary.
+        report: Write a self-contained HTML report to this file.
+        plot: Write the figure to this PNG, SVG or PDF file.
+        save: Save the result to this file, for `betahat predict` and `betahat show`.
+    """
+
+    json: bool = False
+    report: Path | None = None
+    plot: Path | None = None
+    save: Path | None = None
+
+    def deliver(self, inputs: "tuple[Path, ...]", compute: "Callable[[], Result]") -> None:
+        """Check the output paths before the work, then do it and write everything."""
+        require_separate(inputs, self.report, self.plot, self.save)
+        result = compute()
+        if self.save:
+            result.save(self.save)
+        if self.plot:
+            result.plot(path=self.plot)
+        if self.report:
+            result.report(self.report)
+        print(result.to_json() if self.json else result)
+
+
+def require_separate(inputs: tuple[Path, ...], *outputs: Path | None) -> None:
+    """Refuse an output that would replace an input or another output."""
+    taken = {path.resolve() for path in inputs}
+    for path in filter(None, outputs):
+        if (target := writable(path)) in taken:
+            raise OptionError(
+                f"'{path}' is already an input or an output of this command. Write to another file."
+            )
+        taken.add(target)
+
+
+READING, OUTPUT = Reading(), Output()

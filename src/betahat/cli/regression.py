@@ -1,0 +1,96 @@
+"""The commands that fit a regression."""
+
+from dataclasses import asdict, dataclass
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import betahat as bh
+from betahat.cli.common import OUTPUT, READING, DataFile, Output, Reading
+
+Formula = Annotated[
+    str, Parameter(help="The model in R's notation, in quotes: `'y ~ log(x) + group'`.")
+]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Fitting:
+    """The options of both lm and glm.
+
+    Args:
+        weights: A column of weights, or an expression such as `'1 / x^2'`.
+        offset: A term whose coefficient is fixed at 1, such as `'log(exposure)'`.
+        robust: HC0, HC1, HC2 or HC3, for standard errors that allow unequal variances.
+        cluster: A column of groups whose rows may be correlated, for clustered standard errors.
+    """
+
+    weights: str | None = None
+    offset: str | None = None
+    robust: str | None = None
+    cluster: str | None = None
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Distribution:
+    """The options of glm alone.
+
+    Args:
+        family: gaussian (the default), binomial, poisson, gamma, inverse_gaussian, quasibinomial,
+            quasipoisson or negative_binomial.
+        link: identity, log, logit, probit, cloglog, cauchit, inverse, sqrt or inverse_square.
+            By default, the family's usual one.
+        positive: The value of a two-valued response that is the event. By default the later one.
+        theta: The negative binomial's shape, if it is known.
+    """
+
+    family: str | None = None
+    link: str | None = None
+    positive: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    theta: float | None = None
+
+    @property
+    def given(self) -> dict[str, object]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+
+FITTING, DISTRIBUTION = Fitting(), Distribution()
+
+
+def lm(
+    formula: Formula,
+    data: DataFile,
+    /,
+    *,
+    fitting: Fitting = FITTING,
+    output: Output = OUTPUT,
+    reading: Reading = READING,
+) -> None:
+    """Fit a linear regression.
+
+    betahat lm "body_mass_g ~ flipper_length_mm + species" example:penguins --report mass.html
+    """
+    source = reading.open(data)
+    output.deliver(source.origin.files, lambda: bh.lm(formula, source, **asdict(fitting)))
+
+
+def glm(
+    formula: Formula,
+    data: DataFile,
+    /,
+    *,
+    distribution: Distribution = DISTRIBUTION,
+    fitting: Fitting = FITTING,
+    output: Output = OUTPUT,
+    reading: Reading = READING,
+) -> None:
+    """Fit a logistic, Poisson or other generalised linear model.
+
+    betahat glm "sex ~ body_mass_g + species" example:penguins --family binomial
+    """
+    source, options = reading.open(data), asdict(fitting) | distribution.given
+    output.deliver(source.origin.files, lambda: bh.glm(formula, source, **options))
+
+
+COMMANDS = [lm, glm]

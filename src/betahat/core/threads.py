@@ -1,0 +1,83 @@
+"""Work spread over threads, with results that do not depend on how many there are."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from betahat.core.errors import OptionError
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+
+def thread_count() -> int:
+    """The `BETAHAT_THREADS` variable, or else the cores that this process may use."""
+    setting = os.environ.get("BETAHAT_THREADS")
+    if not setting:
+        affinity = getattr(os, "sched_getaffinity", None)
+        return len(affinity(0)) if affinity else os.cpu_count() or 1
+    if not setting.isdecimal() or int(setting) < 1:
+        raise OptionError(
+            f"The variable BETAHAT_THREADS must be a whole number above 0, but it is {setting!r}."
+        )
+    return int(setting)
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread for as long as any caller, on any thread, asks for it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._limiter: Any = None
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._holders:
+                self._limiter = _blas().limit(limits=1)
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._limiter.restore_original_limits()
+
+
+# Idle BLAS threads spin for a while after each call, which takes the cores from our own threads.
+serial_blas = _SerialBlas()
+
+
+def in_threads(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+    """Apply `work` to the items on all cores, and give the outcomes in the items' order.
+
+    Only a few items are in hand at a time, so memory stays bounded and Ctrl-C is prompt.
+    """
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    threads = thread_count()
+    pending: deque[Future[Outcome]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    with serial_blas():
+        try:
+            for item in items:
+                pending.append(pool.submit(work, item))
+                if len(pending) > 2 * threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)

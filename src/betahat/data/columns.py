@@ -1,0 +1,172 @@
+"""Columns as the methods see them, whatever library they came from.
+
+A column is an array of numbers, with NaN for missing, or `Labels`. Dates and times are numbers:
+days since 1970.
+"""
+
+import datetime
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from betahat.core.arrays import Array, Floats, Ints
+from betahat.core.errors import DataError
+
+Level: TypeAlias = str | int | float | bool
+TRUTH_LEVELS = (False, True)
+_DIRECT_RANGE = 1024
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A categorical column: positions in `levels`, with -1 for missing.
+
+    Levels may be unused. `declared` says that their order is the user's. `first` is a level to
+    put before the others, and `ordered` asks for polynomial contrasts.
+    """
+
+    codes: Ints
+    levels: tuple[Level, ...]
+    declared: bool = False
+    first: str | None = None
+    ordered: bool = False
+
+    def __getitem__(self, rows: Any) -> "Labels":
+        return Labels(self.codes[rows], self.levels, self.declared, self.first, self.ordered)
+
+    @property
+    def logical(self) -> bool:
+        return self.levels == TRUTH_LEVELS and isinstance(self.levels[0], bool)
+
+    def counts(self) -> Ints:
+        """How many rows have each level."""
+        return np.bincount(np.add(self.codes, 1, dtype=np.intp), minlength=len(self.levels) + 1)[1:]
+
+    def spread(self, per_level: Sequence[Any] | Array, missing: Any) -> Array:
+        """A value for each row, from a value for each level."""
+        return (
+            np.append(per_level, missing).take(self.codes)
+            if len(per_level)
+            else np.full(len(self.codes), missing)
+        )
+
+    def positions(self, position_of: Mapping[str, int], unknown: int) -> Ints:
+        """Each row's position among other levels, which are matched by their text."""
+        return self.spread([position_of.get(level_text(x), unknown) for x in self.levels], -1)
+
+
+Column: TypeAlias = Array | Labels
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive rows of a source. `start` counts from 0."""
+
+    start: int
+    size: int
+    columns: Mapping[str, Column]
+
+
+def composed(text: str) -> str:
+    """One spelling for accented letters, which can be stored in two ways."""
+    return unicodedata.normalize("NFC", text)
+
+
+def level_text(level: Level) -> str:
+    """How a level is written. Two levels are the same if this is."""
+    if isinstance(level, str):
+        return level
+    if isinstance(level, bool):
+        return "TRUE" if level else "FALSE"
+    return str(int(level)) if level % 1 == 0 and abs(level) < 2**64 else f"{level:.15g}"
+
+
+def _alphabetical(level: Level) -> tuple[bool, float, str, str, str]:
+    if not isinstance(level, str):
+        return False, level, "", "", ""
+    accented = unicodedata.normalize("NFD", level).casefold()
+    plain = "".join(c for c in accented if not unicodedata.combining(c)).replace("đ", "d")
+    return True, 0, plain, accented, level.swapcase()
+
+
+def sorted_levels(levels: Iterable[Level]) -> tuple[Level, ...]:
+    """Levels in an order that no locale changes: by letter, then by accent, then by case."""
+    return tuple(sorted(levels, key=_alphabetical))
+
+
+def truth(values: Array, missing: Array | None = None) -> Labels:
+    """True and false as a column."""
+    codes = values.astype(np.int8)
+    if missing is not None:
+        codes[missing] = -1
+    return Labels(codes, TRUTH_LEVELS, declared=True)
+
+
+def as_labels(column: Column) -> Labels:
+    """A column's distinct values as levels."""
+    if isinstance(column, Labels):
+        return column
+    if column.size:
+        low, high = column.min().item(), column.max().item()
+        # Small whole numbers, the usual codes for categories, need no sorting.
+        if high - low < _DIRECT_RANGE and abs(low) < 2**52:
+            codes = column.astype(np.intp)
+            if column.dtype.kind != "f" or (codes == column).all():
+                return Labels(codes - int(low), tuple(range(int(low), int(high) + 1)))
+    values, codes = np.unique(column, return_inverse=True)
+    if values.size and np.isnan(values[-1]):
+        values = values[:-1]
+        codes[codes == values.size] = -1
+    return Labels(codes, tuple(values.tolist()))
+
+
+def joined(parts: Sequence[Column]) -> Column:
+    """Parts of a column end to end. Each may have its own list of levels."""
+    if all(isinstance(part, np.ndarray) for part in parts):
+        return np.concatenate([np.asarray(part) for part in parts])
+    labels = [as_labels(part) for part in parts]
+    if all(part.levels == labels[0].levels for part in labels):
+        return replace(labels[0], codes=np.concatenate([part.codes for part in labels]))
+    levels = {level_text(level): level for part in labels for level in part.levels}
+    position = {text: i for i, text in enumerate(levels)}
+    codes = np.concatenate([part.positions(position, -1) for part in labels])
+    return Labels(codes, tuple(levels.values()))
+
+
+def days(moments: Array) -> Floats:
+    """NumPy dates, times or durations as a number of days."""
+    spans = moments - np.datetime64(0, "D") if moments.dtype.kind == "M" else moments
+    return np.asarray(spans / np.timedelta64(1, "D"))
+
+
+def from_distinct(name: str, codes: Ints, values: Sequence[Any], *, declared: bool) -> Column:
+    """A column from its distinct Python values and each row's position among them.
+
+    Numbers stay categories only if they were `declared` as such.
+    """
+    values = [value.item() if isinstance(value, np.generic) else value for value in values]
+    raw = Labels(codes, tuple(values), declared)
+    if values and not declared:
+        if all(isinstance(value, bool) for value in values):
+            return Labels(raw.spread(np.array(values, np.int8), -1), TRUTH_LEVELS, declared=True)
+        if all(isinstance(value, Real | Decimal) for value in values):
+            return raw.spread([float(value) for value in values], np.nan)
+        if all(isinstance(value, datetime.date) for value in values):
+            return raw.spread(days(np.array(values, "datetime64[us]")), np.nan)
+    if any(isinstance(value, list | tuple | dict | set | complex) for value in values):
+        raise unusable(name, "nested or complex")
+    levels = [x if isinstance(x, int | float) else composed(str(x)) for x in values]
+    return replace(raw, levels=tuple(levels))
+
+
+def unusable(name: str, kind: object) -> DataError:
+    """The error for a column that is neither numbers nor categories."""
+    return DataError(
+        f"Column '{name}' holds {kind} values, which cannot be analysed. "
+        "Convert it to numbers or text, or leave it out."
+    )

@@ -1,0 +1,52 @@
+"""A frame in memory as a source. Numeric columns are used in place."""
+
+from collections.abc import Callable, Iterator, Sequence
+from types import ModuleType
+from typing import Any
+
+from betahat.core.threads import in_threads
+from betahat.core.values import Columns
+from betahat.data.columns import Block, Column
+from betahat.data.source import LARGEST_BLOCK, Library, Origin, Source, T, cut, run
+
+
+def adapter(library: Library) -> ModuleType:
+    """The module that knows a frame library. Neither library is imported before it is needed."""
+    if library == "pandas":
+        from betahat.data import pandas_frames
+
+        return pandas_frames
+    from betahat.data import polars_frames
+
+    return polars_frames
+
+
+class MemorySource(Source):
+    in_memory = True
+
+    def __init__(self, frame: Any, library: Library, origin: Origin | None = None) -> None:
+        self.library = library
+        self._frame, names = adapter(library).snapshot(frame)
+        self._converted: dict[Any, Column] = {}
+        super().__init__(names, origin)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self._frame)
+
+    def frame(self) -> Any:
+        return self._frame
+
+    def with_columns(self, columns: Columns) -> Source:
+        joined = adapter(self.library).beside(self._frame, columns)
+        return MemorySource(joined, self.library, self.origin)
+
+    def map(self, columns: Sequence[str], work: Callable[[Block], T]) -> Iterator[T]:
+        located, n_rows = self._locate(columns), self.n_rows
+        if new := [name for name in located.values() if name not in self._converted]:
+            convert = adapter(self.library).column
+            each = in_threads if n_rows > LARGEST_BLOCK else map
+            series = [self._frame[name] for name in new]
+            self._converted.update(zip(new, list(each(convert, series)), strict=True))
+        whole = Block(0, n_rows, {name: self._converted[key] for name, key in located.items()})
+        return run(work, cut(whole), n_rows)

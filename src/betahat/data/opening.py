@@ -1,0 +1,83 @@
+"""Whatever the user gives as `data`, as a source; and our columns as the user's kind of table."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from betahat.core.errors import DataError
+from betahat.core.output import PathLike
+from betahat.core.values import Columns
+from betahat.data.memory import MemorySource, adapter
+from betahat.data.source import Library, Origin, Source
+
+# A path, a pandas or polars frame, a LazyFrame, a dict of columns or a Dask frame.
+Data: TypeAlias = Any
+# A pandas frame if the data came as pandas, otherwise a polars frame.
+Frame: TypeAlias = Any
+
+
+def open_source(data: Data) -> Source:
+    if isinstance(data, Source):
+        return data
+    if isinstance(data, str | os.PathLike):
+        return open_file(data)
+    # By name, so that no frame library is imported only to be ruled out.
+    kinds = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(data).__mro__}
+    if ("pandas", "DataFrame") in kinds:
+        return MemorySource(data, "pandas")
+    if ("polars", "DataFrame") in kinds:
+        return MemorySource(data, "polars")
+    if ("polars", "LazyFrame") in kinds:
+        from betahat.data.batches import open_query
+
+        return open_query(data, Origin())
+    if kinds & {("dask", "DataFrame"), ("dask_expr", "DataFrame")}:
+        from betahat.data.dask_frames import DaskSource
+
+        return DaskSource(data)
+    if isinstance(data, Mapping):
+        from betahat.data.dicts import frame_of
+
+        return MemorySource(frame_of(data), "polars")
+    raise DataError(
+        "The data must be a file path, a pandas, polars or Dask frame, or a dict of columns, "
+        f"but it is of type {type(data).__name__}."
+    )
+
+
+def open_file(path: PathLike, code: str | None = None, /, **options: Any) -> Source:
+    """A file or a glob. `code` names it in a call; the options are those of `read`."""
+    import polars as pl
+
+    from betahat.data.batches import open_query
+    from betahat.data.files.reader import read_file
+
+    table = read_file(path, **options)
+    name, files = os.fspath(path), tuple(file.resolve() for file in table.paths)
+    settings = "".join(f", {key}={value!r}" for key, value in options.items() if value is not None)
+    quoted = json.dumps(name, ensure_ascii=False)
+    code = code or (f"bh.read({quoted}{settings})" if settings else quoted)
+    origin = Origin(name, files, code, table.findings, table.problems)
+    if isinstance(table.frame, pl.LazyFrame):
+        return open_query(table.frame, origin)
+    return MemorySource(table.frame, "polars", origin)
+
+
+def as_frame(columns: Columns, library: Library) -> Frame:
+    return adapter(library).table(columns)
+
+
+def frame_like(source: Source, columns: Columns) -> Frame:
+    """Our columns alone, under the index of the user's pandas frame."""
+    return adapter(source.library).beside(source.frame()[[]], columns)
+
+
+def frame_beside(source: Source, columns: Columns) -> Frame:
+    """The user's table with our columns after it. A name that is taken gets a dot in front."""
+    renamed = {}
+    for name, values in columns.items():
+        while name in source:
+            name = f".{name}"
+        renamed[name] = values
+    return adapter(source.library).beside(source.frame(), renamed)

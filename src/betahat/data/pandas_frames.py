@@ -1,0 +1,50 @@
+"""pandas frames, to and from our columns. Nothing here needs pyarrow."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from betahat.core.values import Columns
+from betahat.data.columns import Column, days, from_distinct, truth, unusable
+
+_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+
+
+def snapshot(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[Any]]:
+    """A frame that edits to `frame` leave alone, and its columns' names."""
+    return frame.copy(deep=not _COPIES_ON_WRITE), frame.columns.tolist()
+
+
+def column(series: "pd.Series[Any]", *, declared: bool = True) -> Column:
+    """Convert a column. With `declared` off, the order of categories is not the user's."""
+    dtype, name = series.dtype, str(series.name)
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
+        return series.to_numpy()
+    if isinstance(dtype, pd.CategoricalDtype):
+        codes, levels = series.cat.codes.to_numpy(), dtype.categories.tolist()
+        labels: Any = from_distinct(name, codes, levels, declared=True)
+        return labels if declared else type(labels)(labels.codes, labels.levels)
+    if dtype.kind == "b":
+        return truth(series.to_numpy(bool, na_value=False), series.isna().to_numpy())
+    if dtype.kind in "fiu":
+        exact = dtype.kind != "f" and not series.hasnans
+        return series.to_numpy(np.int64) if exact else series.to_numpy(float, na_value=np.nan)
+    if dtype.kind == "M":
+        return days(series.to_numpy("datetime64[us]", na_value=np.datetime64("NaT")))
+    if dtype.kind == "m":
+        return days(series.to_numpy("timedelta64[us]", na_value=np.timedelta64("NaT")))
+    try:
+        positions, values = pd.factorize(series)
+    except (TypeError, NotImplementedError):
+        raise unusable(name, "nested") from None
+    return from_distinct(name, positions, values.tolist(), declared=False)
+
+
+def table(columns: Columns) -> pd.DataFrame:
+    return pd.DataFrame(dict(columns))
+
+
+def beside(frame: pd.DataFrame, columns: Columns) -> pd.DataFrame:
+    """The frame with more columns, under its own index."""
+    return frame.assign(**columns)  # type: ignore[arg-type]

@@ -1,0 +1,52 @@
+"""polars frames, to and from our columns. Nothing here needs pandas."""
+
+import numpy as np
+import polars as pl
+
+from betahat.core.values import Columns
+from betahat.data.columns import Column, days, from_distinct, truth, unusable
+
+
+def snapshot(frame: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+    """A frame that edits to `frame` leave alone, and its columns' names."""
+    return frame.clone(), frame.columns
+
+
+def column(series: pl.Series) -> Column:
+    dtype = series.dtype
+    if dtype == pl.Float64:
+        return series.to_numpy()
+    if dtype.is_numeric() or dtype == pl.Null:
+        # With nulls, polars would turn small integers into 32-bit floats.
+        native = dtype in (pl.Int64, pl.UInt64, pl.Int32, pl.Int16, pl.Int8, pl.Float32)
+        return (series if native and not series.has_nulls() else series.cast(pl.Float64)).to_numpy()
+    if dtype == pl.Boolean:
+        return truth(series.fill_null(False).to_numpy(), series.is_null().to_numpy())
+    if dtype in (pl.Date, pl.Datetime, pl.Duration):
+        return days(series.to_numpy())
+    if dtype == pl.Time:
+        return column(series.cast(pl.Duration))
+    if dtype in (pl.String, pl.Categorical):
+        series = series.cast(pl.Enum(series.unique().drop_nulls().cast(pl.String)))
+    if not isinstance(series.dtype, pl.Enum):
+        raise unusable(series.name, dtype)
+    codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    levels = series.dtype.categories.to_list()
+    return from_distinct(series.name, codes, levels, declared=dtype == pl.Enum)
+
+
+def table(columns: Columns) -> pl.DataFrame:
+    """A frame in which NaN has become null, which is what polars treats as missing."""
+    return pl.DataFrame([_series(name, values) for name, values in columns.items()])
+
+
+def _series(name: str, values: object) -> pl.Series:
+    if isinstance(values, np.ndarray) and values.dtype != object:
+        return pl.Series(name, values, nan_to_null=True)
+    series = pl.Series(name, list(values), strict=False)  # type: ignore[call-overload]
+    return series.fill_nan(None) if series.dtype.is_float() else series
+
+
+def beside(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
+    """The frame with more columns."""
+    return frame.hstack(table(columns))

@@ -1,0 +1,169 @@
+"""A table of any size as blocks of rows, to `map` over or to `fold` into one summary."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from pathlib import Path
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import numpy as np
+
+from betahat.core.arrays import Ints
+from betahat.core.errors import DataError, quoted, suggestion
+from betahat.core.progress import report_share
+from betahat.core.threads import in_threads
+from betahat.core.values import Columns, Finding
+from betahat.data.columns import Block, Column, composed, joined
+
+T = TypeVar("T")
+Library: TypeAlias = Literal["pandas", "polars"]
+
+SMALLEST_BLOCK, LARGEST_BLOCK = 16_384, 65_536
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a table came from, and what reading it showed. `code` is how Python would get it.
+
+    `problems` has the error for each column that could not be typed without guessing.
+    """
+
+    path: str | None = None
+    files: tuple[Path, ...] = ()
+    code: str = "data"
+    findings: tuple[Finding, ...] = ()
+    problems: Mapping[str, str] = field(default_factory=dict)
+
+
+class Source(ABC):
+    """A table that later edits to the user's frame do not change.
+
+    `names` are the columns as text; `originals` are the same columns as their library knows them.
+    """
+
+    library: Library
+    in_memory = False
+
+    def __init__(self, originals: Sequence[Any], origin: Origin | None = None) -> None:
+        self.names = tuple(composed(str(name)) for name in originals)
+        self.origin = origin or Origin()
+        self._original = dict(zip(self.names, originals, strict=True))
+        if len(self._original) < len(self.names):
+            repeated = [name for name in self._original if self.names.count(name) > 1]
+            raise DataError(
+                f"More than one column is named {quoted(repeated)}. Give each its own name."
+            )
+
+    @property
+    @abstractmethod
+    def n_rows(self) -> int: ...
+
+    @abstractmethod
+    def map(self, columns: Sequence[str], work: Callable[[Block], T]) -> Iterator[T]:
+        """Apply `work` to each block of the columns, in row order. No block is empty."""
+
+    @abstractmethod
+    def frame(self) -> Any:
+        """The whole table, as a frame of its library."""
+
+    def fold(
+        self, columns: Sequence[str], summarise: Callable[[Block], T], merge: Callable[[T, T], T]
+    ) -> T:
+        """Summarise each block and merge the summaries. The table must have rows."""
+        return reduce(merge, self.map(columns, summarise))
+
+    def take(self, columns: Sequence[str], rows: Ints) -> Block:
+        """Some rows in memory. `rows` are increasing positions, and there is at least one."""
+
+        def pick(block: Block) -> dict[str, Column]:
+            first, last = np.searchsorted(rows, [block.start, block.start + block.size])
+            chosen = rows[first:last] - block.start
+            return {name: column[chosen] for name, column in block.columns.items()}
+
+        parts = list(self.map(columns, pick))
+        return Block(0, len(rows), {name: joined([p[name] for p in parts]) for name in columns})
+
+    def with_columns(self, columns: Columns) -> "Source":
+        """The table with more columns, one value for each row."""
+        raise DataError(
+            "A list of values cannot be matched to data that is read in batches. "
+            "Put the values in a column of the data and give its name."
+        )
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._original
+
+    def resolve(self, name: str) -> str:
+        """The column with this name, or the only one that differs from it by letter case."""
+        if name in self._original:
+            return name
+        folded = composed(name).casefold()
+        matches = [known for known in self.names if known.casefold() == folded]
+        if len(matches) != 1:
+            raise self._no_column(name)
+        return matches[0]
+
+    def _no_column(self, name: str) -> DataError:
+        return DataError(
+            f"The data has no column '{name}'.{suggestion(name, self.names)} "
+            f"Its columns are {quoted(self.names, 20)}."
+        )
+
+    def _locate(self, columns: Sequence[str]) -> dict[str, Any]:
+        """Each wanted column's name in the library's own frame."""
+        located = {}
+        for name in columns:
+            found = self.resolve(name)
+            if found != name and found in columns:
+                raise self._no_column(name)
+            if found in self.origin.problems:
+                raise DataError(self.origin.problems[found])
+            located[name] = self._original[found]
+        return located
+
+
+def require_rows(source: Source) -> None:
+    """Refuse a table with no rows."""
+    if not source.n_rows:
+        raise DataError("The data has no rows, so there is nothing to analyse.")
+
+
+def block_size(n_rows: int) -> int:
+    """Rows in a block. It ignores the number of threads, so that results do too."""
+    count = max(-(-n_rows // LARGEST_BLOCK), min(8, -(-n_rows // SMALLEST_BLOCK)), 1)
+    count += count % 2 if count > 1 else 0
+    return max(1, -(-n_rows // count))
+
+
+def cut(whole: Block) -> list[Block]:
+    """Split rows into blocks that share their memory."""
+    size = block_size(whole.size)
+    if size == whole.size:
+        return [whole]
+    return [
+        Block(
+            whole.start + start,
+            min(size, whole.size - start),
+            {name: column[start : start + size] for name, column in whole.columns.items()},
+        )
+        for start in range(0, whole.size, size)
+    ]
+
+
+def run(work: Callable[[Block], T], blocks: Iterable[Block], n_rows: int) -> Iterator[T]:
+    """Apply `work` to blocks on all cores, reporting progress."""
+    if n_rows <= SMALLEST_BLOCK:
+        yield from map(work, blocks)
+        return
+    for end, outcome in in_threads(lambda block: (block.start + block.size, work(block)), blocks):
+        report_share(end / n_rows)
+        yield outcome
+
+
+def scattered(n_rows: int, count: int) -> Ints:
+    """Up to `count` positions, one drawn from each equal stretch of the rows. Always the same."""
+    if n_rows <= count:
+        return np.arange(n_rows)
+    edges = np.linspace(0, n_rows, count + 1).astype(np.intp)
+    return edges[:-1] + (np.random.default_rng(0).random(count) * np.diff(edges)).astype(np.intp)

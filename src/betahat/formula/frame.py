@@ -1,0 +1,239 @@
+"""The model frame: a source seen through a design, to fold or map over as `Rows`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import chain
+from operator import add
+from typing import Any, TypeVar
+
+import numpy as np
+
+from betahat.core.arrays import Array, Bools, Floats
+from betahat.core.errors import DataError, FitError, listed
+from betahat.core.numbers import percent
+from betahat.core.threads import in_threads
+from betahat.core.values import Finding
+from betahat.data.columns import Block
+from betahat.data.opening import Data, open_source
+from betahat.data.source import SMALLEST_BLOCK, Source, scattered
+from betahat.formula.design import Design
+from betahat.formula.evaluation import columns_of
+from betahat.formula.rows import Recipe, Recoding, Rows
+from betahat.formula.specification import PerRow, Specification, per_row, specify, with_offset
+from betahat.formula.survey import Survey, survey
+from betahat.formula.terms import Product
+from betahat.formula.variables import Factor, Numeric, Variable
+
+T = TypeVar("T")
+_CELLS_HELD = 4_000_000
+
+
+def add_each(one: Sequence[Any], other: Sequence[Any]) -> Any:
+    """Merge two tuples of summaries, item by item."""
+    return tuple(map(add, one, other))
+
+
+@dataclass(frozen=True)
+class ModelFrame:
+    """`cluster` is the variable that groups the rows, if any. `excerpt` replaces the source."""
+
+    source: Source
+    specification: Specification
+    survey: Survey
+    recipe: Recipe
+    cluster: str | None = None
+    excerpt: Block | None = None
+
+    @property
+    def design(self) -> Design:
+        return self.recipe.design
+
+    @property
+    def response(self) -> Variable:
+        return self.survey.variables[self.specification.response]
+
+    @cached_property
+    def _held(self) -> list[Rows] | None:
+        """The finished rows, where they are so few that making them again would dominate."""
+        recipe, source = self.recipe, self.source
+        if self.excerpt:
+            return list(recipe.rows(self.excerpt))
+        if source.n_rows > min(SMALLEST_BLOCK, _CELLS_HELD / max(1, self.design.width)):
+            return None
+        if not source.in_memory:
+            return None
+        return list(chain(*source.map(recipe.columns, lambda block: list(recipe.rows(block)))))
+
+    def map(self, work: Callable[[Rows], T]) -> Iterator[T]:
+        """Apply `work` to each piece of the complete rows, in order."""
+        recipe = self.recipe
+        if self._held is not None:
+            return in_threads(work, self._held) if len(self._held) > 2 else map(work, self._held)
+        outcomes = self.source.map(recipe.columns, lambda b: [work(r) for r in recipe.rows(b)])
+        return chain.from_iterable(outcomes)
+
+    def fold(self, summarise: Callable[[Rows], T], merge: Callable[[T, T], T] = add) -> T:
+        """Summarise each piece of the complete rows and merge the summaries."""
+        recipe = self.recipe
+        if self._held is not None:
+            return reduce(merge, self.map(summarise))
+
+        # A list of one summary, or of none for a block with no complete row.
+        def both(one: list[T], other: list[T]) -> list[T]:
+            return [merge(one[0], other[0])] if one and other else one or other
+
+        def on_block(block: Block) -> list[T]:
+            return reduce(both, ([summarise(rows)] for rows in recipe.rows(block)), [])
+
+        return self.source.fold(recipe.columns, on_block, both)[0]
+
+    def collect(self, work: Callable[[Rows], Sequence[Array]]) -> list[Array]:
+        """Several values for each complete row, as whole arrays."""
+        return [np.concatenate(parts, axis=-1) for parts in zip(*self.map(work), strict=True)]
+
+    def first_row(self, test: Callable[[Rows], Bools], text: str) -> tuple[int, Any] | None:
+        """The first row, counted from 1, that passes a test, and a variable's value there."""
+
+        def look(rows: Rows) -> tuple[int, Any] | None:
+            hits = np.flatnonzero(test(rows))[:1].tolist()
+            return next(((rows.index[i] + 1, rows.values[text][..., i]) for i in hits), None)
+
+        return self.fold(look, lambda one, other: one or other)
+
+    def sampled(self, count: int) -> "ModelFrame":
+        """The frame on about `count` rows from all over the source, held in memory."""
+        rows = scattered(self.source.n_rows, count * self.source.n_rows // self.survey.n)
+        return replace(self, excerpt=self.source.take(self.recipe.columns, rows))
+
+    def with_design(self, design: Design) -> "ModelFrame":
+        """The same rows under another design, whose variables must have been surveyed."""
+        return replace(self, recipe=replace(self.recipe, design=design))
+
+    def design_of(self, products: Sequence[Product], intercept: bool | None = None) -> Design:
+        constant = self.design.intercept if intercept is None else intercept
+        variables, learnt = self.survey.variables, self.survey.learnt
+        return Design.of(products, constant, self.design.offsets, variables, learnt)
+
+    def with_terms(self, products: Sequence[Product]) -> "ModelFrame":
+        """The same rows with other terms, under the formula that spells them out."""
+        old = self.specification
+        written = [*(":".join(product) for product in products), *old.offsets]
+        right = " + ".join(written or ["1"]) + ("" if old.intercept else " - 1")
+        new = replace(old, text=f"{old.response} ~ {right}", products=tuple(products), findings=())
+        return replace(self.with_design(self.design_of(products)), specification=new)
+
+    def recoded(self, recode: Recoding) -> "ModelFrame":
+        return replace(self, recipe=replace(self.recipe, recode=recode))
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """What reading the file, the formula and the rows showed."""
+        return (
+            *self.source.origin.findings,
+            *self.specification.findings,
+            *dropped_rows(self.survey),
+            *_lookalike_levels(self.design),
+        )
+
+
+def dropped_rows(found: Survey) -> tuple[Finding, ...]:
+    if not found.n_dropped:
+        return ()
+    total = found.n + found.n_dropped
+    columns = listed(f"{name} ({count:,})" for name, count in found.missing.items())
+    return (
+        Finding(
+            "rows_dropped",
+            f"Missing values left out {found.n_dropped:,} of the {total:,} rows "
+            f"({percent(found.n_dropped / total)}). They are in {columns}.",
+            "If these rows differ from the rest, the results describe only the complete ones.",
+            "note" if found.n_dropped < 0.05 * total else "caution",
+        ),
+    )
+
+
+def _lookalike_levels(design: Design) -> Iterator[Finding]:
+    for text, variable in design.variables.items():
+        seen: dict[str, str] = {}
+        for level in variable.positions if isinstance(variable, Factor) else ():
+            if (twin := seen.setdefault(level.strip().casefold(), level)) != level:
+                yield Finding(
+                    "similar_levels",
+                    f"The levels '{twin}' and '{level}' of {text} differ only in letter case or "
+                    "spaces, and are treated as different.",
+                    "If they are the same, spell them the same way in the data.",
+                )
+                break
+
+
+def model_frame(
+    formula: str,
+    data: Data,
+    *,
+    weights: PerRow = None,
+    offset: PerRow = None,
+    cluster: PerRow = None,
+) -> ModelFrame:
+    """Learn a formula's design from a table."""
+    weighting, source = per_row("weights", weights, open_source(data))
+    shift, source = per_row("offset", offset, source)
+    grouping, source = per_row("cluster", cluster, source)
+    reserved = columns_of([text for text in (weighting, shift, grouping) if text])
+    specification = with_offset(specify(formula, source, reserved), shift)
+    return frame_of(specification, source, weighting, grouping)
+
+
+def frame_of(
+    specification: Specification,
+    source: Source,
+    weights: str | None = None,
+    cluster: str | None = None,
+    required: Sequence[str] = (),
+) -> ModelFrame:
+    """The frame on the rows that are complete in the formula and in the `required` variables."""
+    roles = [text for text in (specification.response, weights) if text]
+    texts = [*roles, *specification.predictors, *specification.offsets, *required]
+    groups = [cluster] if cluster else []
+    found = survey(texts, source, groups)
+    products, offsets = specification.products, specification.offsets
+    design = Design.of(products, specification.intercept, offsets, found.variables, found.learnt)
+    others = {text: found.variables[text] for text in roles}
+    checked = (*found.variables, *groups) if found.n_dropped else ()
+    recipe = Recipe(design, others, specification.response, weights, checked, not found.n_dropped)
+    frame = ModelFrame(source, specification, found, recipe, cluster)
+    if weights:
+        _require_weights(frame, weights)
+    return frame
+
+
+def _require_weights(frame: ModelFrame, text: str) -> None:
+    variable = frame.survey.variables[text]
+    if not isinstance(variable, Numeric) or len(variable.low) > 1:
+        raise DataError(f"The weights must be one column of numbers, and {text} is not.")
+    if variable.low[0] < 0 and (found := frame.first_row(lambda r: r.values[text] < 0, text)):
+        raise DataError(
+            f"Weights cannot be negative, but {text} is {found[1]:g} in row {found[0]}. "
+            "Correct it, or use 0 to leave the row out."
+        )
+    if variable.high[0] == 0:
+        raise FitError(f"Every weight in {text} is zero, so no row is left to fit.")
+
+
+def per_source_row(
+    recipe: Recipe, source: Source, work: Callable[[Rows], Floats], count: int
+) -> Floats:
+    """`count` values for every row of a source, with NaN for the rows that are not complete."""
+
+    def on_block(block: Block) -> tuple[int, Floats]:
+        values = np.full((count, block.size), np.nan)
+        for rows in recipe.rows(block):
+            first, last = rows.index[[0, -1]] - block.start
+            unbroken = last - first + 1 == rows.index.size
+            values[:, slice(first, last + 1) if unbroken else rows.index - block.start] = work(rows)
+        return block.start, values
+
+    result = np.empty((count, source.n_rows))
+    for start, values in source.map(recipe.columns, on_block):
+        result[:, start : start + values.shape[1]] = values
+    return result

@@ -1,0 +1,175 @@
+"""The closed list of functions that a formula may call."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from betahat.core.numbers import number
+from betahat.data.columns import Labels, Level, level_text, truth
+from betahat.formula import learnt
+from betahat.formula.operators import is_text, plain, shared_codes
+from betahat.formula.values import (
+    Basis,
+    MisuseError,
+    TextError,
+    Value,
+    constant_numbers,
+    constants,
+    flag,
+    is_varying,
+    missing,
+    numbers,
+    whole_number,
+)
+from betahat.formula.values import labels as column_labels
+
+
+def _elementwise(function: Callable[[Any], Any]) -> Callable[[Value], Value]:
+    return lambda x: plain(function(numbers(x)))
+
+
+def _parallel(function: Callable[[Any, Any], Any]) -> Callable[..., Value]:
+    return lambda x, *others: plain(reduce(function, map(numbers, others), numbers(x)))
+
+
+def _log(x: Value, base: Value | None = None) -> Value:
+    natural = np.log(numbers(x))
+    return plain(natural if base is None else natural / np.log(numbers(base)))
+
+
+def _round(x: Value, digits: Value = 0) -> Value:
+    return plain(np.round(numbers(x), whole_number(digits, "digits", -15, 15)))
+
+
+def _combine(*values: Value) -> Value:
+    return tuple(item for value in values for item in constants(value, "values"))
+
+
+def _ifelse(test: Value, yes: Value, no: Value) -> Value:
+    condition = numbers(test)
+    if not condition.ndim:
+        return yes if condition else no
+    unknown = np.isnan(condition)
+    if is_text(yes) or is_text(no):
+        levels, (one, other) = shared_codes(yes, no)
+        return Labels(np.where(unknown, -1, np.where(condition != 0, one, other)), levels)
+    return np.where(unknown, np.nan, np.where(condition != 0, numbers(yes), numbers(no)))
+
+
+def _is_missing(x: Value) -> Value:
+    if not isinstance(x, Labels | np.ndarray):
+        raise MisuseError("It needs one column of the data.")
+    return truth(missing(x))
+
+
+def _as_numeric(x: Value) -> Value:
+    if not isinstance(x, Labels) or x.logical:
+        return plain(numbers(x))
+    # R would give the levels' positions, which is rarely what is meant.
+    try:
+        used = zip(x.levels, x.counts(), strict=True)
+        return x.spread([float(level) if count else np.nan for level, count in used], np.nan)
+    except ValueError:
+        raise TextError(x) from None
+
+
+def _named(codes: Any, levels: tuple[Level, ...], labels: Value | None) -> Labels:
+    if labels is None:
+        return Labels(codes, levels, declared=True)
+    names = constants(labels, "labels")
+    if len(names) != len(levels):
+        raise MisuseError(f"It has {len(levels)} levels but {len(names)} labels.")
+    return Labels(codes, tuple(map(level_text, names)), declared=True)
+
+
+def _factor(
+    x: Value, levels: Value | None = None, labels: Value | None = None, ordered: Value = False
+) -> Labels:
+    column = column_labels(x)
+    if levels is not None:
+        declared = constants(levels, "levels")
+        position = {level_text(level): i for i, level in enumerate(declared)}
+        column = _named(column.positions(position, -1), declared, labels)
+    elif labels is not None:
+        raise MisuseError("With labels, it also needs the levels that they stand for.")
+    return replace(column, ordered=True) if flag(ordered, "ordered") else column
+
+
+def _ordered(x: Value, levels: Value | None = None, labels: Value | None = None) -> Labels:
+    return _factor(x, levels, labels, ordered=True)
+
+
+def _relevel(x: Value, ref: Value) -> Labels:
+    if not isinstance(ref, str | float | bool):
+        raise MisuseError('Its ref must be one level, in quotes if it is text: ref = "a".')
+    return replace(column_labels(x), first=level_text(ref))
+
+
+def _cut(
+    x: Value,
+    breaks: Value,
+    labels: Value | None = None,
+    include_lowest: Value = False,
+    right: Value = True,
+) -> Labels:
+    values, edges = numbers(x), np.unique(constant_numbers(breaks, "breaks"))
+    if edges.size < 2 or not values.ndim:
+        raise MisuseError("It needs a column and the breaks between groups: cut(x, c(0, 5, 10)).")
+    closed_right = flag(right, "right")
+    codes = np.searchsorted(edges, values, side="left" if closed_right else "right") - 1
+    codes[codes == edges.size - 1] = -1
+    opening, closing = "(]" if closed_right else "[)"
+    names = [f"{opening}{number(a, 6)},{number(b, 6)}{closing}" for a, b in pairwise(edges)]
+    if flag(include_lowest, "include.lowest"):
+        end = 0 if closed_right else len(names) - 1
+        codes[values == edges[0 if closed_right else -1]] = end
+        names[end] = f"[{names[end][1:-1]}]"
+    return _named(codes, tuple(names), labels)
+
+
+def _cbind(*columns: Value, names: tuple[str, ...]) -> Basis:
+    if not any(map(is_varying, columns)):
+        raise MisuseError("It needs columns of the data.")
+    return Basis(np.stack(np.broadcast_arrays(*map(numbers, columns))), names)
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "I": lambda x: x,
+    "offset": lambda x: plain(numbers(x)),
+    "log": _log,
+    "log2": _elementwise(np.log2),
+    "log10": _elementwise(np.log10),
+    "log1p": _elementwise(np.log1p),
+    "exp": _elementwise(np.exp),
+    "expm1": _elementwise(np.expm1),
+    "sqrt": _elementwise(np.sqrt),
+    "abs": _elementwise(np.abs),
+    "sign": _elementwise(np.sign),
+    "sin": _elementwise(np.sin),
+    "cos": _elementwise(np.cos),
+    "tan": _elementwise(np.tan),
+    "asin": _elementwise(np.arcsin),
+    "acos": _elementwise(np.arccos),
+    "atan": _elementwise(np.arctan),
+    "tanh": _elementwise(np.tanh),
+    "floor": _elementwise(np.floor),
+    "ceiling": _elementwise(np.ceil),
+    "round": _round,
+    "pmin": _parallel(np.minimum),
+    "pmax": _parallel(np.maximum),
+    "ifelse": _ifelse,
+    "is.na": _is_missing,
+    "as.numeric": _as_numeric,
+    "c": _combine,
+    "factor": _factor,
+    "as.factor": lambda x: column_labels(x),
+    "ordered": _ordered,
+    "relevel": _relevel,
+    "cut": _cut,
+    "cbind": _cbind,
+    **learnt.FUNCTIONS,
+}

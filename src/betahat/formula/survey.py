@@ -1,0 +1,225 @@
+"""The first pass over a table: which rows are complete, and what each variable is like in them."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from betahat.core.errors import DataError, FormulaError, listed, quoted, suggestion
+from betahat.data.columns import TRUTH_LEVELS, Block, Labels, Level, level_text, sorted_levels
+from betahat.data.files.spelling import MISSING_NUMBER, is_number
+from betahat.data.files.stray import stray_text
+from betahat.data.source import Source, require_rows
+from betahat.formula.evaluation import (
+    Learnt,
+    columns_of,
+    evaluate,
+    incomplete_rows,
+    learn_calls,
+    text_among_numbers,
+)
+from betahat.formula.parser import parse_expression
+from betahat.formula.syntax import Name
+from betahat.formula.values import Basis, TextError, Varying, numbers
+from betahat.formula.variables import Factor, Numeric, Variable
+from betahat.numeric.hashing import scrambled
+
+# Squares of values outside these sizes, summed over many rows, leave the range of a float.
+LARGEST, SMALLEST = 1e140, 1e-140
+MAX_LEVELS = 5_000
+_MOST_ORDERED_LEVELS = 30
+_MOST_NUMERALS = 12
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`missing` counts the dropped rows by column. `signature` tells one set of rows from another."""
+
+    variables: dict[str, Variable]
+    learnt: Learnt
+    n: int
+    n_dropped: int
+    missing: dict[str, int]
+    signature: int
+
+
+@dataclass(frozen=True)
+class _Range:
+    suffixes: tuple[str, ...]
+    low: tuple[float, ...]
+    total: tuple[float, ...]
+    high: tuple[float, ...]
+
+    @property
+    def complete(self) -> bool:
+        return math.isfinite(sum(self.low) + sum(self.high))
+
+
+@dataclass(frozen=True)
+class _Tally:
+    """`sample` has the levels and options of the column, without its rows."""
+
+    counts: Counter[Level]
+    sample: Labels
+    complete: bool
+
+
+def _summarise(value: Varying) -> _Range | _Tally:
+    if isinstance(value, Labels):
+        counts = value.counts()
+        used: Counter[Level] = Counter()
+        for i in np.flatnonzero(counts).tolist():
+            used[value.levels[i]] += int(counts[i])
+        return _Tally(used, replace(value, codes=counts[:0]), used.total() == len(value.codes))
+    if isinstance(value, Basis):
+        x = value.values
+        return _Range(value.suffixes, *(tuple(f(x, 1).tolist()) for f in (np.min, np.sum, np.max)))
+    x = numbers(value)
+    low, high = float(np.minimum.reduce(x)), float(np.maximum.reduce(x))
+    total = float(np.add.reduce(x)) if -LARGEST < low <= high < LARGEST else 0.0
+    return _Range(("",), (low,), (total,), (high,))
+
+
+def _merged(text: str, one: _Range | _Tally, other: _Range | _Tally) -> _Range | _Tally:
+    if isinstance(one, _Range) and isinstance(other, _Range):
+        total = tuple(a + b for a, b in zip(one.total, other.total, strict=True))
+        low, high = tuple(map(min, one.low, other.low)), tuple(map(max, one.high, other.high))
+        return _Range(one.suffixes, low, total, high)
+    if isinstance(one, _Range) or isinstance(other, _Range):
+        raise DataError(
+            f"Column '{text}' holds numbers in some parts of the data and text in others. "
+            "Give it one type throughout."
+        )
+    declared = one.sample.declared and one.sample.levels == other.sample.levels
+    return _Tally(one.counts + other.counts, replace(one.sample, declared=declared), True)
+
+
+@dataclass(frozen=True)
+class _Partial:
+    summaries: dict[str, _Range | _Tally]
+    n: int
+    missing: Counter[str]
+    signature: int
+
+    def __add__(self, other: "_Partial") -> "_Partial":
+        summaries = self.summaries or other.summaries
+        if self.summaries and other.summaries:
+            summaries = {t: _merged(t, summaries[t], other.summaries[t]) for t in summaries}
+        signature = (self.signature + other.signature) % 2**64
+        return _Partial(summaries, self.n + other.n, self.missing + other.missing, signature)
+
+
+def _survey_block(
+    block: Block, texts: Sequence[str], checked: Sequence[str], known: Learnt
+) -> _Partial:
+    values = {text: evaluate(text, block, known) for text in texts}
+    with np.errstate(all="ignore"):
+        summaries = {text: _summarise(value) for text, value in values.items()}
+    holed = {text: values[text] for text in texts if not summaries[text].complete}
+    holed |= {text: evaluate(text, block, known) for text in checked}
+    if not holed:
+        return _Partial(summaries, block.size, Counter(), 0)
+    lacking, missing = incomplete_rows(holed, block, known)
+    kept = np.flatnonzero(~lacking)
+    summaries = {text: _summarise(value[kept]) for text, value in values.items() if kept.size}
+    signature = int(scrambled(np.flatnonzero(lacking) + block.start).sum())
+    return _Partial(summaries, kept.size, Counter(missing), signature)
+
+
+def _numeric(text: str, summary: _Range, n: int) -> Numeric:
+    size = max(-min(summary.low), max(summary.high))
+    if size >= LARGEST or 0 < size <= SMALLEST:
+        raise DataError(
+            f"The values of '{text}' are about {size:.0e} in size, too extreme for their squares "
+            "to be computed. Change their units."
+        )
+    means = (
+        low if low == high else total / n
+        for low, total, high in zip(summary.low, summary.total, summary.high, strict=True)
+    )
+    return Numeric(summary.suffixes, summary.low, tuple(means), summary.high)
+
+
+def _factor(text: str, tally: _Tally) -> Factor:
+    if len(tally.counts) > MAX_LEVELS:
+        raise DataError(
+            f"'{text}' has {len(tally.counts):,} different values, and a factor can have at most "
+            f"{MAX_LEVELS:,}. Leave it out if it is an identifier, or group its levels."
+        )
+    sample, counts, levels = tally.sample, Counter[str](), {}
+    for level, count in tally.counts.items():
+        counts[level_text(level)] += count
+        levels[level_text(level)] = level
+    if sample.logical:
+        # As in R, a constant logical is an aliased term, not an error.
+        ordered: Sequence[Level] = TRUTH_LEVELS
+    else:
+        ordered = sample.levels if sample.declared else sorted_levels(levels.values())
+    by_text = {level_text(x): x for x in ordered if sample.logical or level_text(x) in counts}
+    if sample.first is not None:
+        if sample.first not in by_text:
+            raise FormulaError(
+                f"In '{text}', no row has the level '{sample.first}'."
+                f"{suggestion(sample.first, by_text)} The levels are {quoted(by_text)}."
+            )
+        by_text = {sample.first: by_text[sample.first]} | by_text
+    if sample.ordered and len(by_text) > _MOST_ORDERED_LEVELS:
+        raise FormulaError(
+            f"'{text}' has {len(by_text):,} levels, and an ordered factor can have at most "
+            f"{_MOST_ORDERED_LEVELS}. Use factor(), or a spline such as ns()."
+        )
+    contrast = "polynomial" if sample.ordered else "treatment"
+    return Factor(tuple(by_text.values()), tuple(counts[x] for x in by_text), contrast)  # type: ignore[arg-type]
+
+
+def _is_numeral(text: str) -> bool:
+    return text.strip() in MISSING_NUMBER or is_number(text.strip())
+
+
+def _refuse_stray_text(text: str, tally: _Tally, source: Source) -> None:
+    """A column of numbers with a word in it must not become a factor unasked."""
+    node = parse_expression(text)
+    if not isinstance(node, Name) or tally.sample.declared:
+        return
+    texts = [level_text(level) for level in tally.counts]
+    stray = stray_text(texts)
+    if stray is None and len(texts) > _MOST_NUMERALS and all(map(_is_numeral, texts)):
+        # Whole numbers held as text are often codes, but decimals are measurements.
+        stray = next((text for text in texts if not text.strip().isdecimal()), None)
+    if stray is not None:
+
+        def look(block: Block) -> None:
+            column = block.columns[node.name]
+            if isinstance(column, Labels) and column.positions({stray: 1}, 0).max() > 0:
+                raise text_among_numbers(node, TextError(column, stray), block)
+
+        list(source.map([node.name], look))
+
+
+def survey(texts: Sequence[str], source: Source, checked: Sequence[str] = ()) -> Survey:
+    """Learn the variables from the rows in which they, and the `checked` ones, have a value."""
+    require_rows(source)
+    texts = list(dict.fromkeys(texts))
+    learnt = learn_calls([*texts, *checked], source)
+    total = source.fold(
+        columns_of([*texts, *checked]),
+        lambda block: _survey_block(block, texts, checked, learnt),
+        _Partial.__add__,
+    )
+    if not total.n:
+        counts = listed(f"{count:,} in '{name}'" for name, count in total.missing.most_common())
+        raise DataError(
+            f"Each of the {source.n_rows:,} rows lacks a value that is needed. The missing values "
+            f"are {counts}. Leave out the columns with the most."
+        )
+    variables: dict[str, Variable] = {}
+    for text, summary in total.summaries.items():
+        if isinstance(summary, _Range):
+            variables[text] = _numeric(text, summary, total.n)
+        else:
+            _refuse_stray_text(text, summary, source)
+            variables[text] = _factor(text, summary)
+    missing = dict(total.missing.most_common()) if total.missing else {}
+    return Survey(variables, learnt, total.n, source.n_rows - total.n, missing, total.signature)

@@ -1,0 +1,89 @@
+"""What a variable is, as learnt from the training rows: its levels, or its range and mean."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from betahat.core.arrays import Array, Floats, Ints
+from betahat.core.errors import DataError, quoted, suggestion
+from betahat.data.columns import Labels, Level, as_labels, level_text
+from betahat.formula.parser import parse_expression
+from betahat.formula.values import Basis, Varying, numbers
+from betahat.numeric.splines import extend_recurrence, orthonormal_polynomials
+
+Contrast: TypeAlias = Literal["treatment", "polynomial", "sum"]
+
+
+@dataclass(frozen=True)
+class Numeric:
+    """One or more columns of numbers. Each field has an entry for each column."""
+
+    suffixes: tuple[str, ...]
+    low: tuple[float, ...]
+    mean: tuple[float, ...]
+    high: tuple[float, ...]
+
+    def names(self, full: bool) -> tuple[str, ...]:
+        return self.suffixes if len(self.suffixes) > 1 else ("",)
+
+    def encode(self, text: str, value: Varying, rows: Ints) -> Array:
+        """The numbers: a vector, or a row for each column if there are several."""
+        several = isinstance(value, Basis) and len(self.suffixes) > 1
+        return value.values if several else numbers(value)  # type: ignore[union-attr]
+
+
+@dataclass(frozen=True)
+class Factor:
+    """Categories in order, with the number of training rows in each."""
+
+    levels: tuple[Level, ...]
+    counts: tuple[int, ...]
+    contrast: Contrast = "treatment"
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Each level's position, by its text."""
+        return {level_text(level): i for i, level in enumerate(self.levels)}
+
+    def names(self, full: bool) -> tuple[str, ...]:
+        """The suffixes of the factor's columns."""
+        if full or self.contrast == "treatment":
+            return tuple(self.positions)[0 if full else 1 :]
+        orders = range(1, len(self.levels))
+        if self.contrast == "sum":
+            return tuple(map(str, orders))
+        return tuple(
+            (".L", ".Q", ".C")[order - 1] if order < 4 else f"^{order}" for order in orders
+        )
+
+    @cached_property
+    def contrasts(self) -> Floats:
+        """For polynomial or sum contrasts, each column's value at each level."""
+        count = len(self.levels)
+        if self.contrast == "sum":
+            return np.hstack([np.eye(count - 1), np.full((count - 1, 1), -1.0)])
+        scores = np.arange(count, dtype=float)
+        recurrence = np.array([[scores.mean(), np.sqrt(count)]])
+        for _ in range(count - 1):
+            recurrence = extend_recurrence(recurrence, lambda sums: sums(scores))
+        return orthonormal_polynomials(scores, recurrence)[1:]
+
+    def encode(self, text: str, value: Varying, rows: Ints) -> Array:
+        """Each row's position among the levels. `rows` are for the error about an unseen one."""
+        assert not isinstance(value, Basis)
+        labels: Labels = as_labels(value)
+        codes = labels.positions(self.positions, unknown=-1)
+        if codes.size and codes.min() < 0:
+            at = int(codes.argmin())
+            level = level_text(labels.levels[labels.codes[at]])
+            raise DataError(
+                f"Column {quoted(parse_expression(text).columns)} has the level '{level}' in row "
+                f"{rows[at] + 1}, which the model has not seen.{suggestion(level, self.positions)} "
+                f"The known levels are {quoted(self.positions)}."
+            )
+        return codes
+
+
+Variable: TypeAlias = Numeric | Factor

@@ -1,0 +1,154 @@
+"""Exponential families (McCullagh and Nelder, 1989). A family knows nothing of the solver."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from betahat.core.arrays import Floats
+from betahat.numeric.links import LINKS, Link
+
+# The first link of each family is its default.
+_PROBABILITY = ("logit", "probit", "cloglog", "cauchit", "log", "identity")
+_COUNT = ("log", "identity", "sqrt")
+ALLOWED_LINKS = {
+    "gaussian": ("identity", "log", "inverse", "sqrt"),
+    "binomial": _PROBABILITY,
+    "poisson": _COUNT,
+    "gamma": ("inverse", "log", "identity", "sqrt"),
+    "inverse_gaussian": ("inverse_square", "inverse", "log", "identity"),
+    "quasibinomial": _PROBABILITY,
+    "quasipoisson": _COUNT,
+    "negative_binomial": _COUNT,
+}
+_VARIANCE_POWER = {"gaussian": 0, "poisson": 1, "gamma": 2, "inverse_gaussian": 3}
+
+
+def _y_log_ratio(y: Floats, mu: Floats) -> Floats:
+    """y log(y / mu), which is 0 at y = 0."""
+    return np.asarray(y * np.log(np.maximum(y / mu, 1e-300)))
+
+
+@dataclass(frozen=True)
+class Family:
+    """A distribution and a link. `theta` is the shape of the negative binomial."""
+
+    name: str = "gaussian"
+    link_name: str = "identity"
+    theta: float = math.inf
+
+    @cached_property
+    def kind(self) -> str:
+        """The distribution whose variance function and deviance this family uses."""
+        unbounded = self.name == "negative_binomial" and math.isinf(self.theta)
+        return "poisson" if unbounded else self.name.removeprefix("quasi")
+
+    @property
+    def link(self) -> Link:
+        return LINKS[self.link_name]
+
+    @property
+    def quasi(self) -> bool:
+        return self.name.startswith("quasi")
+
+    @property
+    def free_dispersion(self) -> bool:
+        return self.name not in ("binomial", "poisson", "negative_binomial")
+
+    @property
+    def counts(self) -> bool:
+        return self.kind in ("poisson", "negative_binomial")
+
+    def variance(self, mu: Floats) -> Floats:
+        if self.kind == "binomial":
+            return mu * (1 - mu)
+        if self.kind == "negative_binomial":
+            return mu + mu * mu / self.theta
+        return mu ** _VARIANCE_POWER[self.kind]
+
+    def allows(self, mu: Floats) -> bool:
+        """Whether every mean is possible. NaN is not."""
+        low, high = (-np.inf if self.kind == "gaussian" else 0), np.inf
+        return bool(low < mu.min() and mu.max() < (1 if self.kind == "binomial" else high))
+
+    def first_means(self, y: Floats, weights: Floats | None, mean: float) -> Floats:
+        """Means near the data and inside the family's range, to start from."""
+        if self.kind == "binomial":
+            trials = 1 if weights is None else weights
+            return (trials * y + 0.5) / (trials + 1)
+        if self.counts:
+            return y + 0.1 * min(mean, 1)
+        if self.kind == "gaussian" and self.link_name != "identity":
+            return np.where(y * np.sign(mean) > 0, y, mean / 10)
+        return y
+
+    def deviances(self, y: Floats, mu: Floats) -> Floats:
+        """Each row's deviance at weight 1: twice its log-likelihood below a perfect fit's."""
+        if self.kind == "gaussian":
+            return (y - mu) ** 2
+        if self.kind == "binomial":
+            failure = 1 - y
+            if not np.dot(y, failure):
+                return np.asarray(-2 * np.log(np.abs(failure - mu)))
+            return 2 * (_y_log_ratio(y, mu) + _y_log_ratio(failure, 1 - mu))
+        if self.kind == "poisson":
+            return 2 * (_y_log_ratio(y, mu) - (y - mu))
+        if self.kind == "negative_binomial":
+            shrinkage = (y + self.theta) * np.log1p((y - mu) / (mu + self.theta))
+            return np.asarray(2 * (_y_log_ratio(y, mu) - shrinkage))
+        if self.kind == "gamma":
+            return np.asarray(2 * ((y - mu) / mu - np.log(y / mu)))
+        return (y - mu) ** 2 / (y * mu * mu)
+
+    def saturated_log_lik(self, y: Floats, dispersion: float = 1.0) -> Floats:
+        """Each row's log-likelihood at mu = y, for the families that are not binomial."""
+        if self.kind == "poisson":
+            return np.asarray(special.xlogy(y, y) - y - special.gammaln(y + 1))
+        if self.kind == "negative_binomial":
+            ways = -special.betaln(y + 1, self.theta) - np.log(y + self.theta)
+            share = special.xlogy(y, y / (y + self.theta))
+            return np.asarray(ways + share - self.theta * np.log1p(y / self.theta))
+        if self.kind == "gamma":
+            shape = 1 / dispersion
+            return np.asarray(shape * (math.log(shape) - 1) - math.lgamma(shape) - np.log(y))
+        return np.asarray(-0.5 * np.log(2 * np.pi * dispersion * y**3))
+
+    def probability_below(
+        self, y: Floats, mu: Floats, weights: Floats, dispersion: float
+    ) -> Floats:
+        """P(Y <= y). A binomial y is a number of successes, and its weights are the trials."""
+        if self.kind == "binomial":
+            below = special.betainc(np.maximum(weights - y, 1e-300), y + 1, 1 - mu)
+        elif self.kind == "poisson":
+            below = special.gammaincc(y + 1, mu)
+        elif self.kind == "negative_binomial":
+            below = special.betainc(self.theta, y + 1, self.theta / (self.theta + mu))
+        elif self.kind == "gamma":
+            return np.asarray(special.gammainc(weights / dispersion, weights / dispersion * y / mu))
+        elif self.kind == "inverse_gaussian":
+            shape = weights / dispersion
+            root = np.sqrt(shape / y)
+            far = np.exp(2 * shape / mu + special.log_ndtr(-root * (y / mu + 1)))
+            return np.asarray(special.ndtr(root * (y / mu - 1)) + far)
+        else:
+            return np.asarray(special.ndtr((y - mu) * np.sqrt(weights / dispersion)))
+        return np.where(y < 0, 0.0, below)
+
+
+GAUSSIAN = Family()
+
+
+def gaussian_log_lik(squares: float, n: int, log_weights: float) -> float:
+    """The maximised log-likelihood, from the weighted residual sum of squares."""
+    if squares <= 0:
+        return math.inf
+    return 0.5 * (log_weights - n * (math.log(2 * math.pi * squares / n) + 1))
+
+
+def binomial_saturated_log_lik(share: Floats, trials: Floats) -> Floats:
+    """Each row's log-likelihood where the probability equals its own share of successes."""
+    successes, failures = share * trials, (1 - share) * trials
+    ways = -special.betaln(successes + 1, failures + 1) - np.log(trials + 1)
+    return np.asarray(ways + special.xlogy(successes, share) + special.xlogy(failures, 1 - share))

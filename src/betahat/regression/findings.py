@@ -1,0 +1,106 @@
+"""What any regression notices about its own coefficients, and how it sums them up."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from betahat.core.errors import FitError, listed
+from betahat.core.values import Columns, Finding
+from betahat.formula.design import Design
+from betahat.formula.frame import ModelFrame
+from betahat.formula.variables import Factor, Numeric
+from betahat.numeric.triangle import Triangle
+from betahat.regression.estimates import Estimates
+from betahat.regression.model import RowsUsed
+
+_NEARLY_ALIASED = 1e12
+
+
+def rows_used(frame: ModelFrame, n: int, weight: float) -> RowsUsed:
+    response, found = frame.response, frame.survey
+    figures = (
+        (*response.mean, *response.low, *response.high)
+        if isinstance(response, Numeric)
+        else tuple(map(float, response.counts))
+    )
+    return RowsUsed(n, found.n_dropped, found.signature, weight, figures)
+
+
+def require_enough_rows(frame: ModelFrame, n: int, rank: int | None = None) -> None:
+    """Refuse a model that has more coefficients than the rows can determine.
+
+    Before the rank is known, only a model without interactions is sure to be too large: empty
+    cells can make an interaction much smaller than its number of columns.
+    """
+    design = frame.design
+    if rank is None:
+        widths = [
+            len(s) for t, s in zip(design.terms, design.spans, strict=True) if len(t.full) == 1
+        ]
+        rank = max(widths, default=0) + design.intercept
+    if rank >= n and design.width > n:
+        dropped = frame.survey.n_dropped
+        rows = f"{n:,} complete rows (of {n + dropped:,})" if dropped else f"{n:,} rows"
+        raise FitError(
+            f"There are fewer rows than terms: the model has {design.width:,} coefficients but "
+            f"only {rows}. {design.advice_on_size()}"
+        )
+
+
+def _aliased(estimates: Estimates) -> Finding:
+    names, first = estimates.names, estimates.aliased[0]
+    relation = np.abs(estimates.relations[:, 0])
+    relation[first] = 0
+    partners = [names[j] for j in np.flatnonzero(relation > 1e-7 * relation.max()) if j]
+    aliased = listed(names[j] for j in estimates.aliased)
+    if partners:
+        message = (
+            f"These terms are aliased, so they have no estimate: {aliased}. "
+            f"{names[first]} is determined exactly by {listed(partners, 6)}."
+        )
+    else:
+        message = (
+            f"These terms are aliased, so they have no estimate: {aliased}. "
+            f"{names[first]} is constant, or determined by the first column, in the rows used."
+        )
+    remedy = "Remove one term of each such set. The fitted values do not change."
+    return Finding("aliased", message, remedy)
+
+
+def coefficient_findings(
+    design: Design, estimates: Estimates, triangle: Triangle, n: int
+) -> Iterator[Finding]:
+    if estimates.rank < design.width:
+        yield _aliased(estimates)
+    if triangle.inflation > _NEARLY_ALIASED:
+        sizes = np.linalg.norm(triangle.r, axis=0) * np.linalg.norm(triangle.inverse, axis=1)
+        names = listed(design.names[j] for j in triangle.kept[sizes**2 > _NEARLY_ALIASED / 1e3])
+        yield Finding(
+            "nearly_aliased",
+            f"These columns are almost exact combinations of one another: {names}. Their separate "
+            "estimates are unstable.",
+            "Remove one of them. For powers of one column, use poly().",
+        )
+    for text, variable in design.variables.items():
+        if isinstance(variable, Factor) and len(variable.levels) > max(20, 0.6 * n):
+            yield Finding(
+                "identifier",
+                f"{text} has {len(variable.levels):,} levels in {n:,} rows, so it looks like an "
+                "identifier. It fits the rows by remembering them.",
+                "Leave it out of the formula.",
+            )
+
+
+def clear_terms(table: Columns, intercept: bool) -> str:
+    """A sentence on which coefficients differ clearly from zero, the clearest first."""
+    statistic, p = (np.asarray(table[name], dtype=float) for name in ("statistic", "p_value"))
+    order = [j for j in np.argsort(-np.abs(statistic)) if j >= intercept and p[j] < 0.05]
+    rises = listed((table["term"][j] for j in order if statistic[j] > 0), 5)
+    falls = listed((table["term"][j] for j in order if statistic[j] < 0), 5)
+    if rises and falls:
+        return f"At the 5% level, the estimate is positive for {rises}, and negative for {falls}."
+    if rises:
+        return f"At the 5% level, the estimate is positive for {rises}."
+    if falls:
+        return f"At the 5% level, the estimate is negative for {falls}."
+    return "No term's estimate differs from zero at the 5% level." if len(p) > intercept else ""

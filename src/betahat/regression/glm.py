@@ -1,0 +1,402 @@
+"""Generalised linear models."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+
+from betahat.core.arrays import Floats
+from betahat.core.errors import OptionError
+from betahat.core.numbers import number, p_clause, percent
+from betahat.core.options import require_choice, require_flag, require_fraction
+from betahat.core.progress import working
+from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
+from betahat.data.columns import level_text
+from betahat.data.opening import Data, Frame, as_frame
+from betahat.data.source import Source
+from betahat.formula.frame import ModelFrame, model_frame
+from betahat.formula.specification import PerRow
+from betahat.numeric import tails
+from betahat.numeric.families import Family
+from betahat.regression import glm_fitting
+from betahat.regression.estimates import Estimates
+from betahat.regression.findings import (
+    clear_terms,
+    coefficient_findings,
+    require_enough_rows,
+    rows_used,
+)
+from betahat.regression.irls import Likelihood, maximise
+from betahat.regression.model import Regression
+from betahat.regression.outcome import Outcome, binomial_outcome, numeric_response
+from betahat.regression.prediction import linear_predictor
+from betahat.regression.profile import profile_limits
+from betahat.regression.robust import robust_kind, with_sandwich
+from betahat.regression.theta import maximise_with_theta
+from betahat.results.result import announced, call_text
+
+Method = Literal["profile", "wald"]
+# Summaries show profile intervals while (rows + 1,000) x coefficients is at most this.
+PROFILED_SIZE = 60_000
+
+
+def glm(
+    formula: str,
+    data: Data,
+    *,
+    family: str = "gaussian",
+    link: str | None = None,
+    positive: str | float | bool | None = None,
+    weights: PerRow = None,
+    offset: PerRow = None,
+    theta: float | None = None,
+    robust: str | bool | None = None,
+    cluster: PerRow = None,
+) -> "GeneralizedLinearModel":
+    """Fit a generalised linear model by maximum likelihood, as R's `glm` and `glm.nb` do.
+
+    The method is iteratively reweighted least squares (Nelder and Wedderburn, 1972) with step
+    halving. Separation is detected, and the term that causes it is named.
+
+    Args:
+        formula: The model in R's notation. A binomial response has two values of any coding, or
+            is a share with the trials as `weights`, or is `cbind(successes, failures)`.
+        data: A file, a pandas, polars or Dask frame, or a dict of columns.
+        family: "gaussian", "binomial", "poisson", "gamma", "inverse_gaussian", "quasibinomial",
+            "quasipoisson" or "negative_binomial".
+        link: By default the family's canonical link, or "log" for the negative binomial.
+        positive: The value of a two-valued response that is the event. By default the later one.
+        weights: Prior weights. Like `offset` and `cluster`, this is a column's name, an
+            expression of columns, or the values.
+        offset: A term whose coefficient is fixed at 1, such as "log(exposure)".
+        theta: The negative binomial's shape, if it is known. By default it is estimated.
+        robust: "HC0" to "HC3" for sandwich standard errors. True is "HC3".
+        cluster: Groups within which rows may be correlated, for clustered standard errors.
+
+    >>> import betahat as bh
+    >>> fit = bh.glm("sex ~ body_mass_g + species", bh.datasets.penguins(), family="binomial")
+    >>> fit.glance()["event"], round(fit.glance()["deviance"], 2)
+    ('sex = male', 212.09)
+    """
+    chosen = glm_fitting.chosen_family(family, link, theta)
+    kind = robust_kind(robust, cluster, default="HC0")
+    if positive is not None and chosen.kind != "binomial":
+        raise OptionError('The option positive needs family="binomial" or "quasibinomial".')
+    with working("Fitting the model"):
+        frame = model_frame(formula, data, weights=weights, offset=offset, cluster=cluster)
+        options = {"family": family, "link": link, "positive": positive, "weights": weights}
+        options |= {"offset": offset, "theta": theta, "robust": robust, "cluster": cluster}
+        call = call_text("glm", formula, frame.source, **options)
+        outcome = binomial_outcome(frame, positive) if chosen.kind == "binomial" else None
+        frame = frame.recoded(outcome) if outcome else numeric_response(frame, chosen)
+        free_theta = chosen.name == "negative_binomial" and theta is None
+        fit = fit_generalized(frame, chosen, outcome, free_theta, kind, call)
+    return announced(fit)
+
+
+def fit_generalized(
+    frame: ModelFrame,
+    family: Family,
+    outcome: Outcome | None,
+    free_theta: bool,
+    kind: str | None,
+    call: str,
+) -> "GeneralizedLinearModel":
+    summary = glm_fitting.summarise_response(frame, family)
+    design, n = frame.design, summary.n
+    require_enough_rows(frame, n)
+    likelihood = Likelihood(frame, family, summary.moments.mean, n)
+    theta_error = None
+    if free_theta:
+        likelihood, optimum, theta_error = maximise_with_theta(likelihood)
+    else:
+        optimum = maximise(likelihood)
+    family, triangle, sums = likelihood.family, optimum.triangle, optimum.sums
+    require_enough_rows(frame, n, triangle.kept.size)
+    dispersion, df = 1.0, math.inf
+    if family.free_dispersion:
+        dispersion = sums.pearson / ((df := n - triangle.kept.size) or math.nan)
+    estimates = Estimates.of(design, optimum.beta, triangle, sums.gram, sums.weight, dispersion, df)
+    findings = [*frame.findings, *glm_fitting.fit_findings(likelihood, summary, optimum)]
+    findings += coefficient_findings(design, estimates, triangle, n)
+    if optimum.direction is not None:
+        findings = [finding for finding in findings if finding.code != "nearly_aliased"]
+    if free_theta and math.isinf(family.theta):
+        message = "The counts vary no more than a Poisson model allows, so theta is infinite."
+        findings.append(Finding("theta_infinite", message, "Use the poisson family.", "note"))
+    robust = None
+    if kind:
+        estimates, robust = with_sandwich(frame, family, replace(estimates, df=math.inf), n, kind)
+        findings = [f for f in findings if f.code not in ("overdispersion", "fractional_counts")]
+        findings += robust.findings
+    return GeneralizedLinearModel(
+        formula=frame.specification.text,
+        response=frame.specification.response,
+        design=design,
+        family=family,
+        estimates=estimates,
+        robust=robust,
+        rows_used=rows_used(frame, n, summary.weight),
+        deviance=max(sums.deviance, 0.0),
+        null_deviance=glm_fitting.null_deviance(likelihood),
+        log_lik=glm_fitting.log_likelihood(likelihood, summary, sums.deviance),
+        pearson=sums.pearson,
+        mean=summary.moments.mean,
+        outcome=outcome,
+        theta_error=theta_error,
+        iterations=optimum.iterations,
+        converged=optimum.converged,
+        frame=frame,
+        findings=tuple(findings),
+        library=frame.source.library,
+        call=call,
+    )
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class GeneralizedLinearModel(Regression):
+    """`theta_error` is None unless theta was estimated. `profile` is kept for a saved model."""
+
+    pearson: float
+    mean: float
+    outcome: Outcome | None
+    theta_error: float | None
+    iterations: int
+    converged: bool
+    profile: Floats | None = None
+
+    _augmented: ClassVar[tuple[str, ...]] = (
+        *("fitted", "linear_predictor", "residual", "deviance_residual", "pearson_residual"),
+        *("working_residual", "quantile_residual", "std_residual", "student_residual"),
+        *("leverage", "cooks_distance"),
+    )
+
+    @property
+    def n_parameters(self) -> int:
+        return self.estimates.rank + (self.family.free_dispersion or self.theta_error is not None)
+
+    @property
+    def mean_label(self) -> str:
+        return f"Probability of {self.outcome.label}" if self.outcome else self.response
+
+    def likelihood(self, purpose: str) -> Likelihood:
+        return Likelihood(self.training_rows(purpose), self.family, self.mean, self.n)
+
+    @property
+    def _summary_method(self) -> Method:
+        small = (self.n + 1_000) * self.estimates.rank <= PROFILED_SIZE
+        regular = self.converged and not self.robust
+        return (
+            "profile" if self.profile is not None or (small and regular and self.frame) else "wald"
+        )
+
+    def _profile(self, level: float) -> Floats:
+        with working("Profiling the likelihood"):
+            likelihood = self.likelihood("A profile interval at this level")
+            return profile_limits(likelihood, self.estimates, self.deviance, level)
+
+    @cached_property
+    def _usual_profile(self) -> Floats:
+        return self._profile(0.95) if self.profile is None else self.profile
+
+    def _portable(self) -> Self:
+        return (
+            replace(self, profile=self._usual_profile)
+            if self._summary_method == "profile"
+            else self
+        )
+
+    def _limits(self, level: float, method: Method) -> Floats:
+        require_fraction("level", level)
+        require_choice("method", method, ("profile", "wald"))
+        if method == "wald":
+            return np.array(self.estimates.wald_limits(level))
+        if self.robust:
+            raise OptionError(
+                'A profile interval ignores robust standard errors. Use method="wald".'
+            )
+        return self._usual_profile if level == 0.95 else self._profile(level)
+
+    def _tidy(self, level: float = 0.95, method: Method | None = None) -> Columns:
+        return self.estimates.columns(self._limits(level, method or self._summary_method))
+
+    def tidy(
+        self, *, level: float = 0.95, method: Method | None = None, exponentiate: bool = False
+    ) -> Frame:
+        """A row for each coefficient, with its Wald test and an interval.
+
+        By default the interval is by profile likelihood for a small fit and Wald's for a large
+        one; `glance()["interval"]` says which. `exponentiate` turns the estimate and the limits
+        into odds ratios (logit link) or ratios of means (log link).
+        """
+        require_flag("exponentiate", exponentiate)
+        columns = self._tidy(level, method)
+        return as_frame({**columns, **_ratios(columns)} if exponentiate else columns, self.library)
+
+    def odds_ratios(self, *, level: float = 0.95, method: Method | None = None) -> Frame:
+        """`tidy` with the estimates and limits as odds ratios."""
+        if self.family.link_name != "logit":
+            raise OptionError(
+                f"Odds ratios need the logit link, and this model has the {self.family.link_name} "
+                "link. For the log link, tidy(exponentiate=True) gives ratios of means."
+            )
+        return self.tidy(level=level, method=method, exponentiate=True)
+
+    def confint(self, *, level: float = 0.95, method: Method | None = None) -> Frame:
+        """Intervals for the coefficients: by profile likelihood, or Wald's if errors are robust."""
+        return self._interval_frame(
+            self._limits(level, method or ("wald" if self.robust else "profile"))
+        )
+
+    def predict(
+        self,
+        new: Data | None = None,
+        *,
+        interval: Literal["confidence"] | None = None,
+        level: float = 0.95,
+        scale: Literal["response", "link"] = "response",
+    ) -> Any:
+        """The mean response for each row of `new`, which for a binomial model is a probability.
+
+        Args:
+            new: A table with the predictors; by default the training data. A row that lacks one
+                gets a missing prediction.
+            interval: "confidence" gives a table of `estimate`, `std_error`, `conf_low` and
+                `conf_high`. It is made on the link scale, so a probability stays within 0 and 1.
+            level: The coverage of the interval.
+            scale: "link" gives the linear predictor in place of the mean.
+        """
+        source = self._new_rows(new)
+        columns = self.prediction_columns(source, interval=interval, level=level, scale=scale)
+        return self._table_for(source, columns) if interval else columns["estimate"]
+
+    @property
+    def prediction_notes(self) -> tuple[str, ...]:
+        return (
+            (f"The estimate is the probability of {self.outcome.label}.",) if self.outcome else ()
+        )
+
+    def prediction_columns(
+        self, source: Source, *, interval: str | None, level: float, scale: str = "response"
+    ) -> dict[str, Floats]:
+        require_choice("interval", interval, (None, "confidence"))
+        require_choice("scale", scale, ("response", "link"))
+        require_fraction("level", level)
+        eta, errors = linear_predictor(
+            self.design, self.estimates, source, with_errors=interval is not None
+        )
+        link = Family().link if scale == "link" else self.family.link
+        if interval is None:
+            with np.errstate(all="ignore"):
+                return {"estimate": link.mean(eta)}
+        reach = tails.critical(level, self.estimates.df) * errors
+        mean, low, high = link.band(eta, reach)
+        with np.errstate(all="ignore"):
+            errors = errors * np.abs(link.slope(eta, mean))
+        return {"estimate": mean, "std_error": errors, "conf_low": low, "conf_high": high}
+
+    def predict_proba(self, new: Data | None = None) -> Frame:
+        """For a response of two classes, the probability of each, in a column named after it."""
+        if not (self.outcome and self.outcome.classes):
+            raise OptionError("predict_proba needs a binomial model of two classes. Use predict.")
+        source, event = self._new_rows(new), self.outcome.event
+        chance = self.predict(source)
+        names = map(level_text, self.outcome.classes)
+        return self._table_for(
+            source, {name: chance if i == event else 1 - chance for i, name in enumerate(names)}
+        )
+
+    def _overall_test(self) -> tuple[str, float, float]:
+        """The name, statistic and p-value of the test of all terms at once."""
+        df, gain = self.df_model, self.null_deviance - self.deviance
+        if self.robust:
+            gain = self.estimates.wald_test(range(self.design.intercept, self.design.width))[0]
+            return "Wald χ²", gain, tails.chi_square(gain, df)
+        if not self.family.free_dispersion:
+            return "Likelihood ratio χ²", gain, tails.chi_square(gain, df)
+        statistic = gain / ((df * self.estimates.dispersion) or math.nan)
+        return "F", statistic, tails.f_ratio(statistic, df, self.df_residual)
+
+    @property
+    def df_null(self) -> int:
+        return self.n - self.design.intercept
+
+    @property
+    def deviance_explained(self) -> float:
+        return 1 - self.deviance / self.null_deviance if self.null_deviance > 0 else math.nan
+
+    def glance(self) -> dict[str, Cell]:
+        _, statistic, p_value = self._overall_test()
+        shape = {"theta": self.family.theta, "theta_std_error": self.theta_error}
+        return {
+            "n": self.n,
+            "n_dropped": self.rows_used.n_dropped,
+            "family": self.family.name,
+            "link": self.family.link_name,
+            **({"event": self.outcome.label} if self.outcome else {}),
+            **self._likelihood_figures(),
+            "null_deviance": self.null_deviance,
+            "df_null": self.df_null,
+            "deviance_explained": self.deviance_explained,
+            "dispersion": self.estimates.dispersion,
+            **(shape if self.family.name == "negative_binomial" else {}),
+            "statistic": statistic,
+            "p_value": p_value,
+            "df": self.df_model,
+            "interval": self._summary_method,
+            "converged": self.converged,
+        }
+
+    def _page(self) -> Page:
+        family, (name, statistic, p_value) = self.family, self._overall_test()
+        kind = "by profile likelihood" if self._summary_method == "profile" else "Wald's"
+        table = self._coefficient_table(f"The intervals are {kind}.")
+        facts = [
+            self._rows_fact(),
+            ("Null deviance", f"{number(self.null_deviance, 6)} on {self.df_null:,} df"),
+            ("Residual deviance", f"{number(self.deviance, 6)} on {self.df_residual:,} df"),
+        ]
+        if self.df_model:
+            df = f"{self.df_model:,} and {self.df_residual:,}" if name == "F" else self.df_model
+            facts.append((name, f"{number(statistic)} on {df} df, {p_clause(p_value)}"))
+        if family.free_dispersion:
+            facts.append(("Dispersion", number(self.estimates.dispersion)))
+        if family.name == "negative_binomial":
+            error = (
+                "fixed" if self.theta_error is None else f"std. error {number(self.theta_error)}"
+            )
+            facts.append(("Theta", f"{number(family.theta)} ({error})"))
+        if not math.isnan(self.log_lik):
+            facts.append(("AIC", f"{self.aic:.2f} (BIC {self.bic:.2f})"))
+        parts: list[Part] = [table, *self._ratio_table(table.columns), Facts("", facts)]
+        if self.outcome:
+            parts.insert(0, Facts("", [("Event", self.outcome.label)]))
+        subject = f"the probability of {self.outcome.label}" if self.outcome else self.response
+        lead = (
+            f"The model of {subject} explains {percent(self.deviance_explained)} of the deviance "
+            f"over {self.n:,} rows. {clear_terms(table.columns, self.design.intercept)}"
+        )
+        logistic = (family.name, family.link_name) == ("binomial", "logit")
+        title = f"Generalised linear model: {family.name} family, {family.link_name} link"
+        return Page(
+            "Logistic regression" if logistic else title, self.formula, parts, self.findings, lead
+        )
+
+    def _ratio_table(self, columns: Columns) -> list[Table]:
+        if self.family.link_name not in ("logit", "log") or not self.df_model:
+            return []
+        if self.family.link_name == "logit":
+            title, note = "Odds ratio", "These multiply the odds, not the probability."
+        else:
+            title, note = "Risk ratio" if self.outcome else "Ratio of means", ""
+        shown = {"term": columns["term"], **_ratios(columns)}
+        headers = {"term": "", "estimate": title, "conf_low": "2.5%", "conf_high": "97.5%"}
+        slopes = {name: values[self.design.intercept :] for name, values in shown.items()}
+        return [Table("Effect of one more unit", slopes, headers, note)]
+
+
+def _ratios(columns: Columns) -> Columns:
+    with np.errstate(over="ignore"):
+        return {name: np.exp(columns[name]) for name in ("estimate", "conf_low", "conf_high")}  # type: ignore[arg-type]

@@ -1,0 +1,178 @@
+"""From a frame and a family to the figures of a generalised linear model."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from betahat.core.arrays import Floats
+from betahat.core.errors import FitError, OptionError
+from betahat.core.numbers import number, p_clause
+from betahat.core.options import require_choice
+from betahat.core.values import Finding
+from betahat.formula.frame import ModelFrame, add_each
+from betahat.formula.rows import Rows
+from betahat.numeric import tails
+from betahat.numeric.families import (
+    ALLOWED_LINKS,
+    Family,
+    binomial_saturated_log_lik,
+    gaussian_log_lik,
+)
+from betahat.numeric.moments import Moments
+from betahat.regression.irls import MOST_ITERATIONS, Likelihood, Optimum, maximise
+from betahat.regression.least_squares import weight_sums
+from betahat.regression.separation import separation_finding
+
+_OTHER_NAMES = {
+    "normal": "gaussian",
+    "logistic": "binomial",
+    "negbin": "negative_binomial",
+    "nb": "negative_binomial",
+    "quasi_poisson": "quasipoisson",
+    "quasi_binomial": "quasibinomial",
+    "1/mu^2": "inverse_square",
+}
+
+
+def _spelt(name: object) -> object:
+    if not isinstance(name, str):
+        return name
+    plain = name.strip().lower().replace(".", "_").replace("-", "_").replace(" ", "_")
+    return _OTHER_NAMES.get(plain, plain)
+
+
+def chosen_family(family: object, link: object, theta: object) -> Family:
+    """The family that the options name, in R's spelling or ours."""
+    require_choice("family", name := _spelt(family), tuple(ALLOWED_LINKS))
+    links = ALLOWED_LINKS[str(name)]
+    require_choice("link", link := _spelt(link), (None, *links))
+    if theta is None:
+        return Family(str(name), str(link or links[0]))
+    if name != "negative_binomial":
+        raise OptionError('The option theta belongs to family="negative_binomial". Remove it.')
+    if not isinstance(theta, int | float) or not 0 < theta < math.inf:
+        raise OptionError(f"The option theta must be a number above 0, but it is {theta!r}.")
+    return Family(name, str(link or links[0]), float(theta))
+
+
+@dataclass(frozen=True)
+class ResponseSummary:
+    """Sums over the rows that have weight. `fractional` counts those that are not whole counts."""
+
+    moments: Moments
+    n: int
+    log_weights: float
+    weight: float
+    fractional: int
+    grouped: int
+
+
+def _without_terms(frame: ModelFrame) -> ModelFrame:
+    return frame.with_design(frame.design_of(()))
+
+
+def summarise_response(frame: ModelFrame, family: Family) -> ResponseSummary:
+    def summarise(rows: Rows) -> tuple[Moments | float, ...]:
+        y, weights = rows.y, rows.weights
+        if weights is not None:
+            y, weights = y[weights > 0], weights[weights > 0]
+        fractional = grouped = 0
+        if family.counts or family.kind == "binomial":
+            counts = y if family.counts or weights is None else y * weights
+            fractional = int(np.count_nonzero(np.abs(counts - np.rint(counts)) > 1e-3))
+            grouped = 0 if family.counts else int(np.count_nonzero(y * (1 - y)))
+        return Moments.of(y, weights), *weight_sums(rows), fractional, grouped
+
+    summary = ResponseSummary(*_without_terms(frame).fold(summarise, add_each))  # type: ignore[arg-type]
+    moments = summary.moments
+    if not summary.n:
+        raise FitError("No row has any trials or weight, so there is nothing to fit.")
+    if family.kind != "gaussian" and not family.allows(np.array(moments.mean)):
+        raise FitError(
+            f"The response '{frame.specification.response}' is constant: it is "
+            f"{moments.mean:g} in every row that counts, so there is nothing to explain."
+        )
+    return summary
+
+
+def null_deviance(likelihood: Likelihood) -> float:
+    """The deviance with only the intercept and the offset."""
+    empty = replace(likelihood, frame=_without_terms(likelihood.frame))
+    design = empty.frame.design
+    if design.intercept and design.offsets:
+        return maximise(empty).sums.deviance
+    deviance = empty.sums(empty.flat_start(), curvature=False).deviance
+    return deviance if deviance < math.inf else math.nan
+
+
+def log_likelihood(likelihood: Likelihood, summary: ResponseSummary, deviance: float) -> float:
+    """With the dispersion at deviance / n where the family has one, as in R."""
+    family, response = likelihood.family, likelihood.frame.specification.response
+    if family.quasi or (family.counts and summary.fractional):
+        return math.nan
+    if family.kind == "gaussian":
+        return gaussian_log_lik(deviance, summary.n, summary.log_weights)
+    if family.kind == "binomial" and not summary.grouped:
+        return -deviance / 2
+    dispersion = deviance / summary.weight if family.free_dispersion else 1.0
+    if dispersion <= 0:
+        return math.inf
+
+    def saturated(rows: Rows) -> float:
+        weights = np.ones(rows.y.size) if rows.weights is None else rows.weights
+        if family.kind != "binomial":
+            return float(family.saturated_log_lik(rows.y, dispersion) @ weights)
+        raw = rows.values[response]
+        trials: Floats = raw.sum(axis=0) if raw.ndim > 1 else weights
+        repeats = weights / np.where(trials > 0, trials, 1)
+        return float(binomial_saturated_log_lik(rows.y, trials) @ repeats)
+
+    return _without_terms(likelihood.frame).fold(saturated) - deviance / (2 * dispersion)
+
+
+def fit_findings(
+    likelihood: Likelihood, summary: ResponseSummary, optimum: Optimum
+) -> Iterator[Finding]:
+    family, df = likelihood.family, summary.n - optimum.triangle.kept.size
+    if optimum.direction is not None:
+        yield separation_finding(likelihood.frame, family, optimum.direction)
+    elif not optimum.converged:
+        yield Finding(
+            "not_converged",
+            f"The fit stopped after {optimum.iterations} of at most {MOST_ITERATIONS} iterations "
+            "without converging. The best fit may lie on the edge of what the link allows, where "
+            "standard errors and tests do not hold.",
+            f"Use the {'logit' if family.kind == 'binomial' else 'log'} link, or fewer terms.",
+            "invalid",
+        )
+    if family.free_dispersion and not df:
+        yield Finding(
+            "no_residual_df",
+            "The model has as many coefficients as there are rows, so its dispersion is unknown "
+            "and it has no standard errors or tests.",
+            "Use fewer terms or more rows.",
+            "invalid",
+        )
+    if summary.fractional and not family.free_dispersion:
+        yield Finding(
+            "fractional_counts",
+            f"The {family.name} family expects whole counts, but {summary.fractional:,} rows do "
+            "not have them, so its standard errors may be wrong.",
+            "For rates, model the count with offset(log(exposure)); or use quasipoisson."
+            if family.counts
+            else "Give the number of trials as weights, or use quasibinomial.",
+        )
+    testable = family.name == "poisson" or (family.name == "binomial" and summary.grouped)
+    if testable and df and (ratio := optimum.sums.pearson / df) > 1.5:
+        p_value = tails.chi_square(optimum.sums.pearson, df)
+        if p_value < 0.01:
+            yield Finding(
+                "overdispersion",
+                f"The response varies {number(ratio, 3)} times as much as the {family.name} family "
+                f"allows ({p_clause(p_value)}), so its standard errors are too small.",
+                "Use the quasipoisson or negative_binomial family."
+                if family.counts
+                else "Use the quasibinomial family.",
+            )

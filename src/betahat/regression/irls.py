@@ -1,0 +1,248 @@
+"""Iteratively reweighted least squares with step halving. Each iteration is one fold."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from betahat.core.arrays import Floats, Ints
+from betahat.core.errors import FitError
+from betahat.formula.frame import ModelFrame, add_each
+from betahat.formula.rows import Rows
+from betahat.numeric.families import Family
+from betahat.numeric.triangle import ACCURATE, Triangle, triangulate
+from betahat.regression.separation import is_unbounded
+
+MOST_ITERATIONS = 100
+_MOST_HALVINGS = 40
+# A step towards the optimum needs only a few digits of the curvature.
+_ROUGH = 1e11
+_LEAST_SAMPLE, _SAMPLE_SHARE = 20_000, 16
+
+
+@dataclass(frozen=True)
+class Sums:
+    """The deviance at some coefficients and, where it is finite, its derivatives."""
+
+    deviance: float
+    pearson: float
+    weight: float
+    score: Floats
+    gram: Floats
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """`direction`, if any, is one in which the likelihood rises for ever."""
+
+    beta: Floats
+    triangle: Triangle
+    sums: Sums
+    iterations: int
+    converged: bool
+    direction: Floats | None = None
+
+
+def working_values(rows: Rows, family: Family, eta: Floats, mu: Floats) -> tuple[Floats, Floats]:
+    """The working weights and the working residuals."""
+    slope = family.link.slope(eta, mu)
+    weights = slope / family.variance(mu) * slope
+    return weights if rows.weights is None else weights * rows.weights, (rows.y - mu) / slope
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """A family on a frame. `mean` is the mean response, and `n` counts the rows that have weight."""
+
+    frame: ModelFrame
+    family: Family
+    mean: float
+    n: int
+
+    def _state(self, beta: Floats | None) -> Any:
+        """A function from rows to eta and mu. With no coefficients, they come from the data."""
+        family, mean = self.family, self.mean
+
+        def state(rows: Rows) -> tuple[Floats, Floats]:
+            if beta is None:
+                mu = family.first_means(rows.y, rows.weights, mean)
+                return family.link.eta(mu), mu
+            eta = rows.predictor(beta)
+            return eta, family.link.mean(eta)
+
+        return state
+
+    def sums(self, beta: Floats | None, *, curvature: bool = True) -> Sums:
+        """One pass. Without coefficients, the score is that of a step from zero."""
+        family, state = self.family, self._state(beta)
+
+        def summarise(rows: Rows) -> tuple[Any, ...]:
+            with np.errstate(all="ignore"):
+                eta, mu = state(rows)
+                if not family.allows(mu):
+                    return math.inf, 0.0, 0.0, 0.0, 0.0
+                weights, residuals = working_values(rows, family, eta, mu)
+                if beta is None:
+                    residuals += eta if rows.offset is None else eta - rows.offset
+                weighted = weights * residuals
+                deviances = family.deviances(rows.y, mu)
+                deviance = deviances.sum() if rows.weights is None else deviances @ rows.weights
+                gram = rows.x.gram(weights) if curvature else 0.0
+                totals = float(deviance), float(weighted @ residuals), float(weights.sum())
+                return *totals, rows.x.dot(weighted), gram
+
+        sums = Sums(*self.frame.fold(summarise, add_each))
+        finite = math.isfinite(sums.deviance + sums.pearson) and np.isfinite(sums.gram).all()
+        return sums if finite else replace(sums, deviance=math.inf)
+
+    def triangle(
+        self, beta: Floats | None, gram: Floats, kept: Ints | None, accuracy: float = _ROUGH
+    ) -> Triangle:
+        """The factor of `gram`. Aliased columns are looked for if `kept` is None."""
+        family, state = self.family, self._state(beta)
+
+        def regram(basis: Floats) -> Floats:
+            return self.frame.fold(
+                lambda rows: rows.x.gram(working_values(rows, family, *state(rows))[0], basis)
+            )
+
+        centre = self.frame.design.centre
+        return triangulate(gram, regram, centre=centre, among=kept, accuracy=accuracy)
+
+    def unit(self, sums: Sums) -> float:
+        """The change in deviance that a move of about one standard error makes."""
+        if not self.family.free_dispersion:
+            return 1.0
+        # The floor is the rounding error of a perfect fit.
+        mean = np.array(self.mean or 1.0)
+        return max(sums.pearson / self.n, 1e-12 * float(mean * mean / self.family.variance(mean)))
+
+    @property
+    def tolerance(self) -> float:
+        """Convergence is a squared step below this, in standard errors."""
+        return min(1e-16 * self.n, 1e-10)
+
+    def flat_start(self) -> Floats:
+        """Coefficients that give about the mean response in every row."""
+        beta = np.zeros(self.frame.design.width)
+        if self.frame.design.intercept:
+            variables = self.frame.survey.variables
+            offsets = (
+                getattr(variables[text], "mean", [0])[0] for text in self.frame.design.offsets
+            )
+            with np.errstate(all="ignore"):
+                beta[0] = self.family.link.eta(np.array(self.mean)) - sum(offsets)
+        return beta
+
+
+def descend(
+    likelihood: Likelihood, beta: Floats, step: Floats, deviance: float, curvature: bool = True
+) -> tuple[Floats, Sums] | None:
+    """Take a step, halving it until the means are possible and the deviance has not risen."""
+    allowed = deviance + 1e-11 * (
+        abs(deviance) + likelihood.n * (not likelihood.family.free_dispersion)
+    )
+    for _ in range(_MOST_HALVINGS):
+        sums = likelihood.sums(beta + step, curvature=curvature)
+        if sums.deviance < math.inf and sums.deviance <= allowed:
+            return beta + step, sums
+        step = step / 2
+    return None
+
+
+def _cold_start(likelihood: Likelihood, kept: Ints | None) -> tuple[Floats, Sums, Ints]:
+    """R's first step from the data, drawn back towards a flat fit if it is worse than that."""
+    first = likelihood.sums(None)
+    flat = likelihood.flat_start()
+    moved = None
+    if first.deviance < math.inf:
+        triangle = likelihood.triangle(None, first.gram, kept, ACCURATE)
+        beta, flat_deviance = triangle.solve(first.score), math.inf
+        if np.isfinite(flat).all():
+            flat_deviance = likelihood.sums(flat, curvature=False).deviance
+        if flat_deviance == math.inf:
+            flat = beta
+        moved = descend(likelihood, flat, beta - flat, flat_deviance)
+        if moved is None and flat_deviance < math.inf:
+            moved = flat, likelihood.sums(flat)
+    if moved is None:
+        family = likelihood.family
+        raise FitError(
+            f"No coefficients were found for which the {family.link_name} link gives possible "
+            f"{family.name} means in every row. Keep the intercept, or use another link."
+        )
+    return *moved, triangle.kept
+
+
+def _warm_start(likelihood: Likelihood) -> Floats | None:
+    """For many rows: fit a sample, then let its curvature guide cheap passes over them all."""
+    frame = likelihood.frame
+    count = max(
+        _LEAST_SAMPLE, 200 * frame.design.width, min(likelihood.n // _SAMPLE_SHARE, 100_000)
+    )
+    if likelihood.n < 4 * count or count * frame.design.width > 2e7:
+        return None
+    try:
+        pilot = maximise(replace(likelihood, frame=frame.sampled(count), n=count), rough=True)
+    except FitError:
+        return None
+    if not pilot.converged or pilot.direction is not None:
+        return None
+    return approach(likelihood, pilot.beta, pilot.triangle, count / likelihood.n)
+
+
+def approach(
+    likelihood: Likelihood, beta: Floats, guide: Triangle, scale: float = 1.0
+) -> Floats | None:
+    """Newton steps with a fixed curvature, for as long as they converge quickly."""
+    best, deviance, last = None, math.inf, math.inf
+    while True:
+        sums = likelihood.sums(beta, curvature=False)
+        if not sums.deviance < deviance + 1e-11 * abs(deviance):
+            return best
+        step = guide.solve(sums.score) * scale
+        size = float(step @ sums.score) / likelihood.unit(sums)
+        if not size < last / 10:
+            return beta
+        if size * (size / last if last < math.inf else 1) < likelihood.tolerance:
+            return beta + step
+        best, beta, deviance, last = beta, beta + step, sums.deviance, size
+
+
+def maximise(
+    likelihood: Likelihood,
+    start: Floats | None = None,
+    kept: Ints | None = None,
+    *,
+    rough: bool = False,
+) -> Optimum:
+    """Fit the columns in `kept`, or all that are not aliased. `rough` stops early."""
+    beta = _warm_start(likelihood) if start is None and kept is None and not rough else start
+    sums = None if beta is None else likelihood.sums(beta)
+    if beta is None or sums is None or sums.deviance == math.inf:
+        beta, sums, kept = _cold_start(likelihood, kept)
+    tolerance = 1e-3 if rough else likelihood.tolerance
+    converged, direction, last = False, None, math.inf
+    for iteration in range(1, (8 if rough else MOST_ITERATIONS) + 1):
+        triangle = likelihood.triangle(beta, sums.gram, kept, ACCURATE if kept is None else _ROUGH)
+        kept, step = triangle.kept, triangle.solve(sums.score)
+        size = float(step @ sums.score) / likelihood.unit(sums)
+        # Near a finite optimum the steps shrink fast, until they are rounding error.
+        if last / 50 < size < max(1e-8, tolerance):
+            if is_unbounded(likelihood.frame, likelihood.family, step):
+                direction = step
+                break
+            converged = size >= last
+        if converged := converged or size <= tolerance:
+            break
+        moved = descend(likelihood, beta, step, sums.deviance)
+        if moved is None or np.array_equal(moved[0], beta):
+            converged = size < 1e-6
+            break
+        (beta, sums), last = moved, size
+    if not rough and (triangle.inflation > ACCURATE or not converged):
+        triangle = likelihood.triangle(beta, sums.gram, kept, ACCURATE)
+    if converged and likelihood.family.link_name in ("logit", "log", "probit", "cloglog"):
+        beta = beta + step
+    return Optimum(beta, triangle, sums, iteration, converged, direction)

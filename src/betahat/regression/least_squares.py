@@ -1,0 +1,85 @@
+"""Weighted least squares as a fold: one pass for ordinary data, more where accuracy needs them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from betahat.core.arrays import Floats
+from betahat.formula.frame import ModelFrame, add_each
+from betahat.formula.rows import Rows
+from betahat.formula.variables import Numeric
+from betahat.numeric.triangle import Triangle, triangulate
+
+# Beyond these, one pass leaves fewer than about 12 digits.
+_REFINE_INFLATION = 1e3
+_REFINE_SHARE_LEFT = 1e-3
+
+
+@dataclass(frozen=True)
+class Solution:
+    """`beta` has a column for each response. `residual` has the residuals' cross-products.
+
+    `n` counts the rows of positive weight. `log_weights` and `weight` are sums over them.
+    """
+
+    triangle: Triangle
+    gram: Floats
+    beta: Floats
+    residual: Floats
+    n: int
+    log_weights: float
+    weight: float
+
+    @property
+    def effects(self) -> Floats:
+        """Q'y: the square of each is what a column explains after those before it."""
+        return self.triangle.r @ self.beta[self.triangle.kept]
+
+
+def weight_sums(rows: Rows) -> tuple[int, float, float]:
+    """How many weights are positive, the sum of their logs, and their sum."""
+    if rows.weights is None:
+        return rows.x.size, 0.0, rows.x.size
+    positive = rows.weights[rows.weights > 0]
+    return positive.size, float(np.log(positive).sum()), float(positive.sum())
+
+
+def _products(rows: Rows, residuals: Floats) -> tuple[Floats, Floats]:
+    if rows.offset is not None:
+        residuals -= rows.offset
+    weighted = residuals if rows.weights is None else residuals * rows.weights
+    return rows.x.dot(weighted), weighted @ residuals.T
+
+
+def least_squares(frame: ModelFrame) -> Solution:
+    design, response = frame.design, frame.response
+    mean = response.mean if isinstance(response, Numeric) else (0.5,)
+    shift = np.array(mean) * design.intercept
+
+    def first_pass(rows: Rows) -> tuple[Floats | float, ...]:
+        products = _products(rows, rows.y - shift[:, None])
+        return rows.x.gram(rows.weights), *products, *weight_sums(rows)
+
+    gram, score, total, n, log_weights, weight = frame.fold(first_pass, add_each)  # type: ignore[assignment]
+    triangle = triangulate(
+        gram,
+        lambda basis: frame.fold(lambda rows: rows.x.gram(rows.weights, basis)),
+        centre=design.centre,
+    )
+    beta = triangle.solve(score)
+    residual = total - score.T @ beta
+    beta[:1] += shift
+    rough = (residual.diagonal() < _REFINE_SHARE_LEFT * total.diagonal()).any()
+    if rough or triangle.inflation > _REFINE_INFLATION:
+        for _ in range(1 + (triangle.inflation > 1e8)):
+            beta, residual = _refine(frame, triangle, beta)
+    return Solution(triangle, gram, beta, residual, n, log_weights, weight)
+
+
+def _refine(frame: ModelFrame, triangle: Triangle, beta: Floats) -> tuple[Floats, Floats]:
+    """Regress the residuals on the columns again, which removes most of the rounding error."""
+    score, squares = frame.fold(lambda rows: _products(rows, rows.y - rows.x.times(beta)), add_each)
+    step = triangle.solve(score)
+    residual = squares - score.T @ step
+    np.fill_diagonal(residual, np.maximum(residual.diagonal(), 0))
+    return beta + step, residual

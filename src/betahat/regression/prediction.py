@@ -1,0 +1,58 @@
+"""The linear predictor of new rows, with its standard error."""
+
+import numpy as np
+
+from betahat.core.arrays import Bools, Floats
+from betahat.core.errors import DataError
+from betahat.core.progress import working
+from betahat.core.values import Finding
+from betahat.data.source import Source
+from betahat.formula.design import Design
+from betahat.formula.frame import per_source_row
+from betahat.formula.rows import Recipe, Rows
+from betahat.regression.estimates import Estimates
+from betahat.results.result import warn
+
+
+def estimable(rows: Rows, estimates: Estimates) -> Bools:
+    """The rows that keep the relations among the columns that made some of them aliased."""
+    return np.asarray((np.abs(rows.x.times(estimates.relations)) < 1e-6).all(axis=0))
+
+
+def predictor_of(rows: Rows, estimates: Estimates, with_errors: bool) -> Floats:
+    """Three rows: eta, its standard error if wanted, and 1 where eta cannot be estimated."""
+    values = np.zeros((3, rows.x.size))
+    values[0] = rows.predictor(estimates.centred)
+    if with_errors:
+        values[1] = np.sqrt(rows.x.squared_norms(estimates.root))
+    if estimates.relations.size:
+        values[2] = unknown = ~estimable(rows, estimates)
+        values[:2, unknown] = np.nan
+    return values
+
+
+def linear_predictor(
+    design: Design, estimates: Estimates, source: Source, *, with_errors: bool
+) -> tuple[Floats, Floats]:
+    """For every row of the source: eta and its standard error, or NaN if the row lacks a value."""
+    if "(offset)" in Recipe(design).columns and "(offset)" not in source:
+        raise DataError(
+            "The model's offset was given as a list of values, so it is unknown for new rows. "
+            "Put the offset in a column, and fit the model again with that column's name."
+        )
+    with working("Predicting"):
+        eta, errors, unknown = per_source_row(
+            Recipe(design), source, lambda rows: predictor_of(rows, estimates, with_errors), 3
+        )
+    if estimates.relations.size and (rows := np.flatnonzero(unknown == 1)).size:
+        warn(
+            Finding(
+                "not_estimable",
+                f"The training data says nothing about {rows.size:,} of these rows (the first is "
+                f"row {rows[0] + 1}): their predictions would depend on an aliased term, and are "
+                "missing.",
+                "Remove the aliased terms, or add data with this combination of values.",
+                "invalid",
+            )
+        )
+    return eta.copy(), errors

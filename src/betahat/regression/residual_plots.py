@@ -1,0 +1,123 @@
+"""The pictures by which a regression is judged: residuals, Q-Q, scale-location and influence."""
+
+import numpy as np
+from scipy import special
+
+from betahat.core.arrays import Array, Floats, Ints
+from betahat.core.charts import Axis, Band, Chart, Intervals, Layer, Line, Panel, Points, Rule, Tags
+from betahat.formula.frame import ModelFrame
+from betahat.formula.rows import Rows
+from betahat.numeric.smoothing import equal_bins, trend
+from betahat.regression.binned import Binned
+from betahat.regression.residuals import Fitted
+
+_QUANTILES_DRAWN, _TAIL_DRAWN = 1_000, 200
+
+
+def _extremes(x: Floats, y: Floats, size: Floats, index: Ints) -> Tags:
+    """The row numbers of the three points of greatest `size`."""
+    ranked = np.nan_to_num(size, nan=-np.inf)
+    top = np.argpartition(ranked, -min(3, size.size))[-3:]
+    top = top[np.isfinite(size[top])]
+    return Tags(x[top], y[top], [str(row + 1) for row in index[top]])
+
+
+def _with_trend(x: Floats, y: Floats) -> list[Layer]:
+    return [Points(x, y), Line(*trend(x, y), role="trend")]
+
+
+def quantile_panel(values: Floats, label: str) -> Panel:
+    """Values against normal quantiles, with a pointwise 95% envelope from their order statistics."""
+    ordered = np.sort(values[np.isfinite(values)])
+    n = ordered.size
+    ranks = np.arange(n)
+    if n > _QUANTILES_DRAWN:
+        middle = np.linspace(0, n - 1, _QUANTILES_DRAWN).astype(int)
+        tail = np.unique(np.geomspace(1, n // 2, 3 * _TAIL_DRAWN).astype(int)) - 1
+        ranks = np.unique(np.concatenate([middle, tail, n - 1 - tail]))
+    expected = special.ndtri((ranks + 0.625) / (n + 0.25))
+    low, high = (special.ndtri(special.betaincinv(ranks + 1, n - ranks, p)) for p in (0.025, 0.975))
+    layers = [
+        Band(expected, low, high),
+        Line(expected, expected, role="guide"),
+        Points(expected, ordered[ranks]),
+    ]
+    return Panel("Normal Q-Q", Axis("Normal quantile"), Axis(label), layers)
+
+
+def _influence(leverage: Floats, scaled: Floats, cook: Floats, index: Ints, rank: int) -> Panel:
+    layers: list[Layer] = [Rule("y", 0), Points(leverage, scaled)]
+    reach = np.linspace(0.001, 1, 200) * min(0.999, 1.1 * leverage.max() + 1e-12)
+    for distance in (0.5, 1):
+        contour = np.sqrt(distance * rank * (1 - reach) / reach)
+        layers += [Line(reach, sign * contour, role="guide") for sign in (-1, 1)]
+    layers.append(_extremes(leverage, scaled, cook, index))
+    return Panel("Influence", Axis("Leverage"), Axis("Standardised Pearson residual"), layers)
+
+
+def _binned_panels(y: Floats, fitted: Floats, weights: Floats) -> list[Panel]:
+    fine = Binned.of(equal_bins(fitted, Binned.usual_count(y.size)), y, fitted, weights)
+    reach = 1.96 * fine.std_error
+    residual_layers = [
+        Band(fine.fitted, -reach, reach),
+        Rule("y", 0),
+        Points(fine.fitted, fine.observed - fine.fitted),
+    ]
+    coarse = Binned.of(equal_bins(fitted, 10), y, fitted, weights)
+    diagonal = np.array([0.0, 1.0])
+    calibration = [
+        Line(diagonal, diagonal, role="guide"),
+        Intervals(coarse.fitted, coarse.observed, *coarse.wilson_limits()),
+    ]
+    x = Axis("Mean fitted probability")
+    return [
+        Panel("Binned residuals", x, Axis("Mean residual"), residual_layers),
+        Panel("Calibration", x, Axis("Observed share"), calibration),
+    ]
+
+
+def residual_chart(frame: ModelFrame, model: Fitted) -> Chart:
+    family = model.family
+    normal = family.kind == "gaussian"
+    by_quantile = not (normal or family.quasi or family.kind == "binomial")
+
+    def measures(rows: Rows) -> list[Array]:
+        r = model.on(rows)
+        weights = np.ones(rows.x.size) if rows.weights is None else rows.weights
+        shown = r.quantile_residual if by_quantile else r.std_residual
+        values = [rows.index, rows.y, weights, r.fitted, r.pearson_residual, shown]
+        values += [r.leverage, r.std_pearson_residual, r.cooks_distance]
+        return [column[weights > 0] for column in values]
+
+    index, y, weights, fitted, pearson, shown, leverage, scaled, cook = frame.collect(measures)
+    influence = _influence(leverage, scaled, cook, index, model.estimates.rank)
+    if family.kind == "binomial":
+        return Chart(
+            "Residuals",
+            [*_binned_panels(y, fitted, weights), influence],
+            "If the model is right, about 95% of the binned residuals lie in the band, and the "
+            "observed shares follow the diagonal. Numbers are rows of the data; the curves mark "
+            "Cook's distances of 0.5 and 1.",
+        )
+    label = "Quantile residual" if by_quantile else "Standardised residual"
+    raw, raw_label = (
+        (pearson, "Residual") if normal and frame.recipe.weights is None else (shown, label)
+    )
+    x = Axis("Fitted value", log=bool(not normal and fitted.max() > 30 * fitted.min()))
+    spread = np.sqrt(np.abs(shown))
+    residuals = [
+        Rule("y", 0),
+        *_with_trend(fitted, raw),
+        _extremes(fitted, raw, np.abs(raw), index),
+    ]
+    return Chart(
+        "Residuals",
+        [
+            Panel("Residuals and fitted values", x, Axis(raw_label), residuals),
+            quantile_panel(shown, label),
+            Panel("Scale-location", x, Axis(f"√|{label}|"), _with_trend(fitted, spread)),
+            influence,
+        ],
+        "If the model is right, both trends are flat and about 95% of the Q-Q points lie in the "
+        "envelope. Numbers are rows of the data; the curves mark Cook's distances of 0.5 and 1.",
+    )

@@ -1,0 +1,86 @@
+"""Separation: data on which the likelihood has no maximum (Albert and Anderson, 1984)."""
+
+import numpy as np
+
+from betahat.core.arrays import Floats, Ints
+from betahat.core.errors import listed
+from betahat.core.values import Finding
+from betahat.formula.frame import ModelFrame
+from betahat.formula.rows import Rows
+from betahat.numeric.families import Family
+
+_UNBOUNDED_ABOVE = ("logit", "probit", "cloglog", "cauchit")
+
+
+def _sides(rows: Rows, family: Family) -> Floats:
+    """1 where a row's fit improves as eta rises without limit, -1 as it falls, else 0."""
+    sides = -(rows.y == 0).astype(float)
+    return sides + (rows.y == 1) if family.link_name in _UNBOUNDED_ABOVE else sides
+
+
+def is_unbounded(frame: ModelFrame, family: Family, direction: Floats) -> bool:
+    """Whether moving the coefficients this way fits some rows better and none worse."""
+    if family.link_name not in (*_UNBOUNDED_ABOVE, "log") or not (
+        family.counts or family.kind == "binomial"
+    ):
+        return False
+
+    def extremes(rows: Rows) -> Floats:
+        change, sides = rows.x.times(direction), _sides(rows, family)
+        gain = np.where(sides == 0, -np.abs(change), sides * change)
+        if rows.weights is not None:
+            gain = gain[rows.weights > 0]
+        return np.array([gain.max(initial=0), -gain.min(initial=0)])
+
+    gain, loss = frame.fold(extremes, np.maximum)
+    return bool(gain > 1e-3 and loss < 1e-6 * gain)
+
+
+def _ranges(frame: ModelFrame, family: Family) -> Floats:
+    """For each column, its -minimum and maximum among the rows that must not fall, or rise."""
+
+    def summarise(rows: Rows) -> Floats:
+        x, sides = rows.x.toarray(), _sides(rows, family)
+        used = True if rows.weights is None else rows.weights > 0
+        groups = [x[:, (sides >= 0) & used], x[:, (sides <= 0) & used]]
+        return np.array([[-g.min(1, initial=np.inf), g.max(1, initial=-np.inf)] for g in groups])
+
+    return frame.fold(summarise, np.maximum)
+
+
+def runaway_columns(frame: ModelFrame, family: Family, direction: Floats) -> tuple[Ints, Ints]:
+    """The columns whose coefficients run off, and those of them that separate the data alone."""
+    (low_up, high_up), (low_down, high_down) = ranges = _ranges(frame, family)
+    movement = np.abs(direction) * np.where(np.isfinite(ranges), np.abs(ranges), 0).max((0, 1))
+    running = movement > 1e-4 * movement.max()
+    running[: frame.design.intercept] = False
+    alone = (-low_up >= high_down) | (-low_down >= high_up)
+    return np.flatnonzero(running), np.flatnonzero(running & alone)
+
+
+def separation_finding(frame: ModelFrame, family: Family, direction: Floats) -> Finding:
+    running, alone = runaway_columns(frame, family, direction)
+    design, culprits = frame.design, alone if alone.size else running
+    terms = [
+        term.label
+        for term, span in zip(design.terms, design.spans, strict=True)
+        if np.isin(culprits, span).any()
+    ]
+    columns = listed(design.names[j] for j in running)
+    if family.counts:
+        message = (
+            f"There is separation by {listed(terms)}: it singles out rows in which every count is "
+            f"zero. The estimates for {columns} are really infinite, so their values, standard "
+            "errors and p-values mean nothing."
+        )
+    else:
+        message = (
+            f"There is separation by {listed(terms)}: it predicts the outcome without error in "
+            f"some or all rows. The estimates for {columns} are really infinite, so their values, "
+            "standard errors and p-values mean nothing."
+        )
+    remedy = (
+        "Merge rare levels, remove the term if it is a consequence of the outcome, or test it "
+        "with anova(), whose likelihood ratio stays meaningful."
+    )
+    return Finding("separation", message, remedy, "invalid")

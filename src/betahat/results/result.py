@@ -1,0 +1,165 @@
+"""The contract of every result. A result supplies values; all presentation is derived here."""
+
+import sys
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Self, TypeVar
+
+from betahat.core.charts import Chart
+from betahat.core.errors import BetahatWarning, OptionError
+from betahat.core.options import require_choice
+from betahat.core.output import PathLike, as_path, replacing, writable
+from betahat.core.progress import working
+from betahat.core.values import Cell, Columns, Finding, Page
+from betahat.data.opening import Frame, as_frame, frame_like
+from betahat.data.source import Library, Source
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# The metadata of a field that holds rows, and so stays out of a saved file.
+NOT_SAVED = {"saved": False}
+R = TypeVar("R", bound="Result")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Result(ABC):
+    """`call` is the code that made the result. `library` is where its tables come from."""
+
+    findings: tuple[Finding, ...]
+    library: Library
+    call: str
+
+    @abstractmethod
+    def glance(self) -> dict[str, Cell]:
+        """The figures that describe the result as a whole."""
+
+    @abstractmethod
+    def _tidy(self) -> Columns: ...
+
+    @abstractmethod
+    def _page(self) -> Page:
+        """What is printed."""
+
+    @abstractmethod
+    def _charts(self, kind: str | None) -> Sequence[Chart]:
+        """The charts of one of the `_plot_kinds`, or the usual ones for None."""
+
+    _plot_kinds: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def prediction_notes(self) -> tuple[str, ...]:
+        """What a reader of bare predictions needs to be told."""
+        return ()
+
+    def _report(self) -> Page:
+        page = self._page()
+        parts = [*page.parts, *self._charts(None)]
+        return Page(page.title, page.subtitle, parts, page.findings, page.lead, self.call)
+
+    def _portable(self) -> Self:
+        """The result with whatever it would compute from its rows on demand filled in."""
+        return self
+
+    def tidy(self) -> Frame:
+        """The main table, with a row for each term, test or group."""
+        return as_frame(self._tidy(), self.library)
+
+    def _table_for(self, new: Source, columns: Columns) -> Frame:
+        """A table with a row for each of `new`: pandas if that, or the training data, was."""
+        if new.library == "pandas" and new.in_memory:
+            return frame_like(new, columns)
+        return as_frame(columns, "pandas" if new.library == "pandas" else self.library)
+
+    def to_json(self) -> str:
+        """`glance`, `tidy` and `findings` as one JSON object."""
+        from betahat.render.json import result_json
+
+        return result_json(self.glance(), self._tidy(), self.findings)
+
+    def plot(self, kind: str | None = None, *, path: PathLike | None = None) -> "Figure":
+        """A matplotlib figure. With `path`, it is also written there as PNG, SVG or PDF."""
+        from betahat.render.figure import draw, image
+
+        require_choice("kind", kind, (None, *self._plot_kinds))
+        with working("Drawing"):
+            charts = self._charts(kind)
+            if path is not None:
+                picture = image(charts, as_path(path).suffix.removeprefix(".").lower())
+                with replacing(path) as file:
+                    file.write(picture)
+            return draw(charts)
+
+    def report(self, path: PathLike) -> None:
+        """Write one self-contained HTML file."""
+        from betahat.render.html import report_html
+
+        self._require_other_file(path)
+        with working("Writing the report"):
+            document = report_html([self._report()])
+        with replacing(path) as file:
+            file.write(document.encode(errors="replace"))
+
+    def save(self, path: PathLike) -> None:
+        """Write one file that `betahat.load` opens. The rows of the data are left out."""
+        from betahat.results.storage import write
+
+        self._require_other_file(path)
+        write(self._portable(), path)
+
+    def _source(self) -> Source | None:
+        return None
+
+    def _require_other_file(self, path: PathLike) -> None:
+        target, source = writable(path), self._source()
+        if source and target in source.origin.files:
+            raise OptionError(f"'{path}' is the data of this result. Write to another file.")
+
+    def __repr__(self) -> str:
+        from betahat.render.text import page_text
+
+        return page_text(self._page())
+
+    def _repr_html_(self) -> str:
+        from betahat.render.html import fragment_html
+
+        return fragment_html(self._page())
+
+
+def warn(finding: Finding) -> None:
+    """Raise a finding as a warning that points at the user's own line."""
+    from betahat.render.text import safe_text
+
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("betahat."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(safe_text(f"{finding.message} {finding.remedy}"), BetahatWarning, level)
+
+
+def announced(result: R) -> R:
+    """The result, after a warning for each finding that invalidates its numbers."""
+    for finding in result.findings:
+        if finding.severity == "invalid":
+            warn(finding)
+    return result
+
+
+def call_text(function: str, *arguments: object, **options: object) -> str:
+    """The Python code of a call. Options that are None are left out."""
+
+    def written(name: str, value: object) -> str:
+        if isinstance(value, Source):
+            return value.origin.code
+        if isinstance(value, Result):
+            return value.call
+        if isinstance(value, str):
+            return f'"{value}"' if repr(value) == f"'{value}'" and '"' not in value else repr(value)
+        if isinstance(value, list | tuple) and name not in ("weights", "offset", "cluster"):
+            return f"[{', '.join(written(name, item) for item in value)}]"
+        return str(value) if isinstance(value, int | float) else name
+
+    parts = [written("data", argument) for argument in arguments]
+    parts += [f"{name}={written(name, x)}" for name, x in options.items() if x is not None]
+    return f"bh.{function}({', '.join(parts)})"

@@ -1,0 +1,126 @@
+"""Saved results: a zip of one JSON document and NumPy arrays. Loading runs no code from it.
+
+The document names each value's type by a tag from the closed list below. A tag and the names of
+its fields are the file format: to change them, raise FORMAT and add a migration.
+"""
+
+import dataclasses
+import io
+import json
+import math
+import pkgutil
+import zipfile
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from betahat.core.arrays import Array
+from betahat.core.errors import BetahatError, ModelFileError
+from betahat.core.output import PathLike, as_path, replacing
+from betahat.core.version import VERSION
+from betahat.results.result import Result
+
+FORMAT = 1
+_DOCUMENT = "model.json"
+_TYPES = {
+    "finding": "core.values:Finding",
+    "family": "numeric.families:Family",
+    "term": "formula.terms:Term",
+    "numeric": "formula.variables:Numeric",
+    "factor": "formula.variables:Factor",
+    "design": "formula.design:Design",
+    "estimates": "regression.estimates:Estimates",
+    "robust": "regression.robust:Robust",
+    "rows_used": "regression.model:RowsUsed",
+    "outcome": "regression.outcome:Outcome",
+    "lm": "regression.lm:LinearModel",
+    "glm": "regression.glm:GeneralizedLinearModel",
+}
+_TAGS = {f"betahat.{place}": tag for tag, place in _TYPES.items()}
+
+
+def _encode(value: Any, arrays: list[Array]) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"type": "float", "value": str(value)}
+    if isinstance(value, str | int | float | None):
+        return value
+    if isinstance(value, np.ndarray):
+        arrays.append(value)
+        return {"type": "array", "value": len(arrays) - 1}
+    if isinstance(value, tuple | list):
+        return [_encode(item, arrays) for item in value]
+    if isinstance(value, Mapping):
+        return {"type": "map", "value": {key: _encode(x, arrays) for key, x in value.items()}}
+    saved = [field.name for field in dataclasses.fields(value) if field.metadata.get("saved", True)]
+    return {
+        "type": _TAGS[f"{type(value).__module__}:{type(value).__name__}"],
+        "value": {name: _encode(getattr(value, name), arrays) for name in saved},
+    }
+
+
+def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
+    if isinstance(node, list):
+        return tuple(_decode(item, archive) for item in node)
+    if not isinstance(node, dict):
+        return node
+    tag, value = node["type"], node["value"]
+    if tag == "float":
+        return float(value)
+    if tag == "array":
+        return np.load(io.BytesIO(archive.read(f"{value}.npy")), allow_pickle=False)
+    members = {name: _decode(item, archive) for name, item in value.items()}
+    return members if tag == "map" else pkgutil.resolve_name(f"betahat.{_TYPES[tag]}")(**members)
+
+
+def write(result: Result, path: PathLike) -> None:
+    arrays: list[Array] = []
+    document = {"format": FORMAT, "betahat": VERSION, "result": _encode(result, arrays)}
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        text = json.dumps(document, allow_nan=False)
+        archive.writestr(zipfile.ZipInfo(_DOCUMENT), text, zipfile.ZIP_DEFLATED)
+        for i, array in enumerate(arrays):
+            with archive.open(zipfile.ZipInfo(f"{i}.npy"), "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def load(path: PathLike) -> Any:
+    """Open a result that `save` wrote, in this or any earlier release.
+
+    It prints, predicts, plots and reports. What needs the rows of the data, such as `augment` and
+    `check`, needs a new fit.
+
+    >>> import betahat as bh
+    >>> bh.lm("body_mass_g ~ flipper_length_mm", bh.datasets.penguins()).save("mass.bh")
+    >>> bh.load("mass.bh").predict({"flipper_length_mm": [200]}).round()
+    array([4156.])
+    """
+    try:
+        content = as_path(path).read_bytes()
+    except OSError as error:
+        raise ModelFileError(f"Cannot open the model '{path}': {error.strerror}.") from None
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            document = json.loads(archive.read(_DOCUMENT))
+            if document["format"] > FORMAT:
+                raise ModelFileError(
+                    f"'{path}' was saved by a newer betahat ({document['betahat']}) than this one "
+                    f"({VERSION}). Upgrade betahat to open it."
+                )
+            result = _decode(document["result"], archive)
+        # Building the summary touches every part, so a malformed file fails here, not in later use.
+        result._page()
+    except ModelFileError:
+        raise
+    except (
+        *(ArithmeticError, AttributeError, BetahatError, EOFError, LookupError, MemoryError),
+        *(OSError, RuntimeError, TypeError, ValueError, zipfile.BadZipFile, zlib.error),
+    ) as error:
+        raise ModelFileError(
+            f"'{path}' is not a saved betahat model, or it has been damaged. "
+            "Models are written by save() or --save."
+        ) from error
+    return result
