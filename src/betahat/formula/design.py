@@ -22,7 +22,7 @@ _SPARSE_WIDTH, _SPARSE_ROWS = 8, 1_000
 
 @dataclass(frozen=True)
 class Design:
-    """With an intercept, a numeric main effect's columns have their mean subtracted.
+    """With an intercept, a numeric main effect's columns are centred.
 
     That keeps cross-products accurate. `centre` has what is subtracted from each column.
     """
@@ -109,7 +109,7 @@ class Design:
         for term, span in zip(self.terms, self.spans, strict=True):
             variable = self.variables[term.variables[0]]
             if self.intercept and len(term.variables) == 1 and isinstance(variable, Numeric):
-                centre[span.start : span.stop] = variable.mean
+                centre[span.start : span.stop] = variable.centre
         return centre
 
     @cached_property

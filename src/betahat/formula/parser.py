@@ -9,7 +9,7 @@ from betahat.data.columns import composed
 from betahat.formula.functions import FUNCTIONS
 from betahat.formula.syntax import (
     NAME,
-    TRUTH,
+    RESERVED,
     Call,
     Chain,
     Constant,
@@ -147,8 +147,8 @@ class _Parser:
             return Name(content) if token.kind == "quoted" else Constant(content)
         if self.accept("("):
             return self.call(token)
-        if token.text in TRUTH:
-            return Constant(TRUTH[token.text])
+        if token.text in RESERVED:
+            return Constant(RESERVED[token.text])
         return Dot() if token.text == "." else Name(token.text)
 
     def call(self, function: _Token) -> Node:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from math import inf, pi
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -23,8 +22,6 @@ if TYPE_CHECKING:
 
 # A column's name, an expression of columns, or a value for each row.
 PerRow: TypeAlias = "str | ArrayLike | None"
-# These mean a constant only where no column has the name.
-_CONSTANTS = {"T": True, "F": False, "pi": pi, "Inf": inf}
 
 
 @dataclass(frozen=True)
@@ -44,14 +41,21 @@ class Specification:
 
 
 def matched(node: Node, source: Source) -> Node:
-    """The expression with each name turned into the column or constant that it means."""
-    if all(name in source for name in node.columns):
+    """The expression with each name turned into the column or constant that it means.
+
+    `pi`, `Inf`, `T` and `F` are constants only where no column has the name.
+    """
+    if all(name in source for name in node.columns) and not ("pi" in source or "Inf" in source):
         return node
 
-    def match(name: Name) -> Node:
-        if name.name not in source and name.name in _CONSTANTS:
-            return Constant(_CONSTANTS[name.name])
-        return Name(source.resolve(name.name))
+    def match(leaf: Node) -> Node:
+        if isinstance(leaf, Constant) and leaf.text in ("pi", "Inf") and leaf.text in source:
+            return Name(leaf.text)
+        if not isinstance(leaf, Name):
+            return leaf
+        if leaf.name in ("T", "F") and leaf.name not in source:
+            return Constant(leaf.name == "T")
+        return Name(source.resolve(leaf.name))
 
     try:
         return node.rewritten(match)

@@ -135,11 +135,16 @@ def _numeric(text: str, summary: _Range, n: int) -> Numeric:
             f"The values of '{text}' are about {size:.0e} in size, too extreme for their squares "
             "to be computed. Change their units."
         )
-    means = (
-        low if low == high else total / n
-        for low, total, high in zip(summary.low, summary.total, summary.high, strict=True)
-    )
-    return Numeric(summary.suffixes, summary.low, tuple(means), summary.high)
+    means = tuple(total / n for total in summary.total)
+    centres = tuple(map(_centre, summary.low, means, summary.high))
+    return Numeric(summary.suffixes, summary.low, means, summary.high, centres)
+
+
+def _centre(low: float, mean: float, high: float) -> float:
+    if low == high:
+        return low
+    unit = math.ldexp(1, math.frexp(high - low)[1] - 20)
+    return round(mean / unit) * unit
 
 
 def _factor(text: str, tally: _Tally) -> Factor:

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
+from math import inf, pi
 
 NAME = re.compile(r"(?:[^\W\d]|\.(?!\d))[\w.]*")
-TRUTH = {"TRUE": True, "FALSE": False, "True": True, "False": False}
+RESERVED = {"TRUE": True, "FALSE": False, "True": True, "False": False, "pi": pi, "Inf": inf}
 _UNSPACED = {"^", "/", ":", "%%", "%/%"}
 
 
@@ -34,9 +35,9 @@ class Node:
             yield from child.walk()
         yield self
 
-    def rewritten(self, change: Callable[["Name"], "Node"]) -> "Node":
-        """The same tree with each name replaced by what `change` gives for it."""
-        return self
+    def rewritten(self, change: Callable[["Node"], "Node"]) -> "Node":
+        """The same tree with each leaf replaced by what `change` gives for it."""
+        return change(self)
 
     def _write(self) -> str:
         raise NotImplementedError
@@ -46,11 +47,8 @@ class Node:
 class Name(Node):
     name: str
 
-    def rewritten(self, change: Callable[["Name"], Node]) -> Node:
-        return change(self)
-
     def _write(self) -> str:
-        if NAME.fullmatch(self.name) and self.name not in (".", *TRUTH):
+        if NAME.fullmatch(self.name) and self.name not in (".", *RESERVED):
             return self.name
         return _enclosed(self.name, "`")
 
@@ -72,8 +70,8 @@ class Constant(Node):
             return "TRUE" if self.value else "FALSE"
         if isinstance(self.value, str):
             return _enclosed(self.value, '"')
-        if self.value == float("inf"):
-            return "Inf"
+        if self.value in (inf, pi):
+            return "pi" if self.value == pi else "Inf"
         exact = Decimal(repr(self.value)).normalize()
         mantissa, exponent = f"{exact:e}".split("e")
         return min(f"{exact:f}", f"{mantissa}e{int(exponent):+03d}", key=len)
@@ -87,7 +85,7 @@ class _Branch(Node):
     def children(self) -> tuple[Node, ...]:
         return self.operands
 
-    def rewritten(self, change: Callable[[Name], Node]) -> Node:
+    def rewritten(self, change: Callable[[Node], Node]) -> Node:
         return replace(self, operands=tuple(node.rewritten(change) for node in self.operands))
 
 

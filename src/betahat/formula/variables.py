@@ -18,12 +18,16 @@ Contrast: TypeAlias = Literal["treatment", "polynomial", "sum"]
 
 @dataclass(frozen=True)
 class Numeric:
-    """One or more columns of numbers. Each field has an entry for each column."""
+    """One or more columns of numbers. Each field has an entry for each column.
+
+    `centre` is the mean cut to a few binary digits, so that subtracting it is usually exact.
+    """
 
     suffixes: tuple[str, ...]
     low: tuple[float, ...]
     mean: tuple[float, ...]
     high: tuple[float, ...]
+    centre: tuple[float, ...]
 
     def names(self, full: bool) -> tuple[str, ...]:
         return self.suffixes if len(self.suffixes) > 1 else ("",)

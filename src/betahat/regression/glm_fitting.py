@@ -21,7 +21,7 @@ from betahat.numeric.families import (
     gaussian_log_lik,
 )
 from betahat.numeric.moments import Moments
-from betahat.regression.irls import MOST_ITERATIONS, Likelihood, Optimum, maximise
+from betahat.regression.irls import Likelihood, Optimum, maximise
 from betahat.regression.least_squares import weight_sums
 from betahat.regression.separation import separation_finding
 
@@ -132,19 +132,42 @@ def log_likelihood(likelihood: Likelihood, summary: ResponseSummary, deviance: f
     return _without_terms(likelihood.frame).fold(saturated) - deviance / (2 * dispersion)
 
 
+def _on_the_edge(likelihood: Likelihood, beta: Floats) -> bool:
+    """Whether some mean has run into 0 or 1, under a link that does not keep it away."""
+    family = likelihood.family
+    from_above = family.link_name in ("identity", "sqrt") and family.kind != "gaussian"
+    from_below = family.link_name in ("identity", "log") and family.kind == "binomial"
+    if not (from_above or from_below):
+        return False
+
+    def nearest(rows: Rows) -> float:
+        mu = family.link.mean(rows.predictor(beta))
+        gaps = mu.min() / likelihood.mean if from_above else 1, 1 - mu.max() if from_below else 1
+        return float(np.nan_to_num(min(gaps)))
+
+    return likelihood.frame.fold(nearest, min) < 1e-6
+
+
 def fit_findings(
     likelihood: Likelihood, summary: ResponseSummary, optimum: Optimum
 ) -> Iterator[Finding]:
     family, df = likelihood.family, summary.n - optimum.triangle.kept.size
     if optimum.direction is not None:
         yield separation_finding(likelihood.frame, family, optimum.direction)
+    elif _on_the_edge(likelihood, optimum.beta):
+        yield Finding(
+            "boundary",
+            f"The best fit lies on the edge of the means that the {family.link_name} link can "
+            "give, where standard errors and tests do not hold.",
+            f"Use the {'logit' if family.kind == 'binomial' else 'log'} link.",
+            "invalid",
+        )
     elif not optimum.converged:
         yield Finding(
             "not_converged",
-            f"The fit stopped after {optimum.iterations} of at most {MOST_ITERATIONS} iterations "
-            "without converging. The best fit may lie on the edge of what the link allows, where "
-            "standard errors and tests do not hold.",
-            f"Use the {'logit' if family.kind == 'binomial' else 'log'} link, or fewer terms.",
+            f"The fit had not converged when it stopped after {optimum.iterations} iterations, so "
+            "its estimates are not the best ones.",
+            "Look for extreme values in the predictors, or use fewer terms or another link.",
             "invalid",
         )
     if family.free_dispersion and not df:

@@ -121,7 +121,7 @@ class Likelihood:
     @property
     def tolerance(self) -> float:
         """Convergence is a squared step below this, in standard errors."""
-        return min(1e-16 * self.n, 1e-10)
+        return min(max(1e-20 * self.n**2, 1e-16), 1e-10)
 
     def flat_start(self) -> Floats:
         """Coefficients that give about the mean response in every row."""
@@ -243,6 +243,4 @@ def maximise(
         (beta, sums), last = moved, size
     if not rough and (triangle.inflation > ACCURATE or not converged):
         triangle = likelihood.triangle(beta, sums.gram, kept, ACCURATE)
-    if converged and likelihood.family.link_name in ("logit", "log", "probit", "cloglog"):
-        beta = beta + step
-    return Optimum(beta, triangle, sums, iteration, converged, direction)
+    return Optimum(beta + step if converged else beta, triangle, sums, iteration, converged, direction)

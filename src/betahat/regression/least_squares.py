@@ -13,6 +13,8 @@ from betahat.numeric.triangle import Triangle, triangulate
 # Beyond these, one pass leaves fewer than about 12 digits.
 _REFINE_INFLATION = 1e3
 _REFINE_SHARE_LEFT = 1e-3
+# Extended precision has no BLAS, so it is only for small problems.
+_EXTENDED_CELLS = 100_000
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def _products(rows: Rows, residuals: Floats) -> tuple[Floats, Floats]:
 
 def least_squares(frame: ModelFrame) -> Solution:
     design, response = frame.design, frame.response
-    mean = response.mean if isinstance(response, Numeric) else (0.5,)
+    mean = response.centre if isinstance(response, Numeric) else (0.5,)
     shift = np.array(mean) * design.intercept
 
     def first_pass(rows: Rows) -> tuple[Floats | float, ...]:
@@ -78,7 +80,13 @@ def least_squares(frame: ModelFrame) -> Solution:
 
 def _refine(frame: ModelFrame, triangle: Triangle, beta: Floats) -> tuple[Floats, Floats]:
     """Regress the residuals on the columns again, which removes most of the rounding error."""
-    score, squares = frame.fold(lambda rows: _products(rows, rows.y - rows.x.times(beta)), add_each)
+    small = frame.survey.n * frame.design.width <= _EXTENDED_CELLS
+
+    def summarise(rows: Rows) -> tuple[Floats, Floats]:
+        wide = beta.astype(np.longdouble) if small and not rows.x.sparse else beta
+        return _products(rows, rows.y - rows.x.times(wide))
+
+    score, squares = (total.astype(float) for total in frame.fold(summarise, add_each))
     step = triangle.solve(score)
     residual = squares - score.T @ step
     np.fill_diagonal(residual, np.maximum(residual.diagonal(), 0))

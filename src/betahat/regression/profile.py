@@ -28,6 +28,7 @@ class _Point:
     value: float
     root: float
     beta: Floats
+    slope: Floats
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ class _Profile:
     deviance: float
     dispersion: float
 
-    def refit(self, start: Floats) -> _Point | None:
-        """The best fit that keeps the coefficient as in `start`, or None if there is none."""
+    def refit(self, start: Floats) -> tuple[float, Floats] | None:
+        """The root and the best fit that keep the coefficient as in `start`, if it is possible."""
         likelihood, triangle, beta = self.likelihood, self.guide, start
         sums, last, exact = likelihood.sums(beta, curvature=False), math.inf, False
         for _ in range(50):
@@ -62,23 +63,29 @@ class _Profile:
             if exact:
                 triangle = likelihood.triangle(beta, sums.gram, triangle.kept)
         rise = max(sums.deviance - min(gain, 1e-6 * self.dispersion) - self.deviance, 0)
-        return _Point(float(self.contrast @ beta), math.sqrt(rise / self.dispersion), beta + step)
+        return math.sqrt(rise / self.dispersion), beta + step
+
+    def advance(self, last: _Point, stride: float, detours: int = 3) -> _Point | None:
+        """The next point. If its start has impossible means, it is reached in two halves."""
+        if refitted := self.refit(last.beta + last.slope * stride):
+            root, beta = refitted
+            return _Point(last.value + stride, root, beta, (beta - last.beta) / stride)
+        halfway = self.advance(last, stride / 2, detours - 1) if detours else None
+        return halfway and self.advance(halfway, stride / 2, detours - 1)
 
     def trace(self, origin: _Point, stride: float, cutoff: float, reach: float) -> list[_Point]:
         """Points on one side, out to where the root passes `reach`."""
-        along = self.guide.solve(self.contrast)
-        slope, points = along / (self.contrast @ along), [origin]
+        points = [origin]
         for count in range(_MOST_STEPS):
             last = points[-1]
             if last.root >= (reach if count < _EVEN_STEPS else cutoff):
                 break
-            point = self.refit(last.beta + slope * stride)
-            if point is None or (
-                last.root < cutoff < point.root and point.root > last.root + _WIDEST_GAP
-            ):
+            point = self.advance(last, stride)
+            if point is None and last.root >= cutoff:
+                break
+            if point is None or (last.root < cutoff < point.root and point.root - last.root > _WIDEST_GAP):
                 stride /= 4
                 continue
-            slope = (point.beta - last.beta) / stride
             points.append(point)
             stride *= 2 if count >= _EVEN_STEPS and point.root < last.root + 0.1 else 1
         return points
@@ -109,7 +116,7 @@ def _limits(below: list[_Point], above: list[_Point], cutoff: float) -> list[flo
     roots = np.array([-point.root for point in below[:0:-1]] + [point.root for point in above])
     grid = np.linspace(values[0], values[-1], 3 * values.size)
     gaps = np.diff(values)
-    if gaps.size and gaps.max() < 1.001 * gaps.min():
+    if gaps.size and gaps.max() < 5 * gaps.min():
         values, roots = grid, _spline(values, roots, grid)
     return [
         float(np.interp(sign * cutoff, roots, values)) if side[-1].root >= cutoff else math.nan
@@ -127,13 +134,16 @@ def profile_limits(
     inverse = estimates.inverse[estimates.kept]
     guide = Triangle(estimates.kept, inverse, inverse, 1.0)
     cutoff = float(special.ndtri((1 + level) / 2))
-    reach = tails.critical(1 - (1 - level) / 4, estimates.df)
+    exact = likelihood.family.name in ("binomial", "poisson")
+    df = math.inf if exact else max(1, likelihood.n - estimates.rank)
+    reach = tails.critical(1 - (1 - level) / 4, df)
     for j in estimates.kept:
         report_stage(f"Profiling coefficient {j + 1} of {len(estimates.names)}")
         contrast = -estimates.centre if j == 0 else np.zeros(len(estimates.names))
         contrast[j] = 1
         profile = _Profile(likelihood, guide, contrast, deviance, estimates.dispersion)
-        origin = _Point(float(estimates.coefficients[j]), 0.0, estimates.centred)
+        along = guide.solve(contrast)
+        origin = _Point(estimates.coefficients[j], 0.0, estimates.centred, along / (contrast @ along))
         stride = reach / 5 * estimates.std_errors[j]
         sides = [profile.trace(origin, sign * stride, cutoff, reach) for sign in (-1, 1)]
         limits[:, j] = _limits(sides[0], sides[1], cutoff)
