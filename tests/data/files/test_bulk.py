@@ -12,6 +12,7 @@ from betahat.core.errors import DataError
 from betahat.data.files import delimited
 
 ROWS = [f"{i},{10000 + i},{i / 8},g{i % 3},{i % 7}" for i in range(300)]
+KINDS = "ok,day,at,x\n" + "TRUE,2025-04-03,2025-04-03 10:30:00,1.234\n" * 300
 HEADER = "n,code,x,group,last"
 
 
@@ -36,15 +37,23 @@ REGULAR = {
     "late accent": text("1,10001,1.5,España y México,1").encode("cp1252"),
     "blank rows": text("", "") + "\n",
     "bare separators": text(",,,,"),
+    "doubled carriage returns": "x,y\r\r\n" + "".join(f"{i},1\r\r\n" for i in range(300)),
     "utf-16": text().replace(",", "\t").encode("utf-16"),
     "decimal commas": text().replace(",", ";").replace(".", ","),
     "spaces": text().replace(",", " "),
     "row names": text(header='"",code,x,group,last').removesuffix(ROWS[5] + "\n"),
+    "booleans and dates": KINDS,
+    "late local boolean": KINDS + "FALSO,2025-01-02,2025-01-02 03:04:05,1.250\n",
+    "late short date": KINDS + "NA,25-01-02,2025-01-02 03:04:05,1.250\n",
+    "late local date": KINDS + "NA,03/04/2025,03/04/2025 03:04:05,1.250\n",
+    "late time zone": KINDS + "NA,NA,2025-01-02T03:04:05+07:00,1.250\n",
+    "three decimals or thousands": KINDS.replace(",", ";"),
     "one column": "x\n" + "".join(f"{i}\n" for i in range(300)) + "\nNA\n5\n",
 }
 IRREGULAR = {
     "cr": text().replace("\n", "\r"),
     "runs of spaces": text().replace(",", "  "),
+    "space before a quote": text('1,10001,1.5, "a",1'),
     "inch mark": text('1,10001,1.5,5" pipe,1'),
     "both kinds of blank row": text("", ",,,,"),
     "footer": text() + "\nSource: a survey\n",
@@ -69,13 +78,18 @@ def test_size_does_not_change_the_table(read, read_large, monkeypatch, form):
         monkeypatch.delattr(delimited, "_row_by_row")
     large = read_large(content)
     assert_frame_equal(large.frame, small.frame, check_exact=True)
-    assert large.findings == small.findings
+    assert (large.findings, large.problems) == (small.findings, small.problems)
 
 
 @pytest.mark.parametrize("row", ["1,10001,1.5,a", '1,10001,1.5,"a,b"', "1,10001,1.5,a,1,2", "7"])
 def test_a_late_ragged_row_is_refused(read_large, row):
     with pytest.raises(DataError, match="Row 303 "):
         read_large(text("", row))
+
+
+def test_a_file_cut_off_after_a_quote_is_refused(read_large):
+    with pytest.raises(DataError, match=r"Row 303 .* not closed"):
+        read_large(text() + '1,10001,1.5,a,"')
 
 
 def test_a_late_problem_gives_its_row(read_large):
@@ -85,6 +99,13 @@ def test_a_late_problem_gives_its_row(read_large):
 def test_a_decimal_in_row_100_000_keeps_its_value(read):
     column = read("n,y\n" + "1,2\n" * 99_998 + "2.6,2\n").frame["n"]
     assert (column.dtype, column[-1]) == (pl.Float64, 2.6)
+
+
+@pytest.mark.parametrize("count", [3, 20_000])
+def test_late_untidy_text_in_a_tall_column(read, count):
+    rows = "".join(f"t{row % count},1\n" for row in range(20_000))
+    column = read(f"t,n\n{rows}a ,1\nPeru\u0301,1\n").frame["t"]
+    assert column.tail(2).to_list() == ["a", "Perú"]
 
 
 def test_a_wide_file(read):

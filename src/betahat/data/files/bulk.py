@@ -1,22 +1,32 @@
 """Handing a large, regular file to polars, and checking what polars lets through."""
 
 import io
+import math
 import re
 from collections.abc import Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import cast
+from typing import TypeAlias, cast
 
 import numpy as np
 import polars as pl
 
 from betahat.data.files.header import Row
-from betahat.data.files.spelling import PLAIN
+from betahat.data.files.spelling import EITHER_WAY, PLAIN
 from betahat.data.files.text import open_bytes
 
+_Schema: TypeAlias = dict[str, pl.DataType]
+
 _WHOLE = "-?(?:0|[1-9][0-9]{0,17})"
-# A fraction that cannot be a thousands group: not 1.234, but 0.234, 1.23, 1.2345 or 1234.567.
-_PROOF = r"(?m)^[+-]?(?:0?\.[0-9]|[0-9]{4,}\.|[0-9]+\.(?:[0-9]{0,2}$|[0-9]{4}|[0-9]*[eE]))"
+_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_FORMS: dict[str, pl.DataType] = {
+    _WHOLE: pl.Int64(),
+    f"{PLAIN}|NaN|nan": pl.Float64(),
+    "(?i:true|false)": pl.Boolean(),
+    _DATE: pl.Date(),
+    _DATE + r"[ T][0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]{1,6})?": pl.Datetime("us"),
+}
 
 
 def read_bulk(
@@ -24,62 +34,89 @@ def read_bulk(
 ) -> tuple[pl.DataFrame, Sequence[int]] | None:
     """The rows after `skip` lines and their numbers, or None if the file is not regular.
 
-    Columns that `sample` shows to be plain numbers are parsed as such. If a later cell is not,
-    the file is read again as text.
+    Polars parses the columns that `sample` shows to be plain. If a later cell is not, the file is
+    read again as text.
     """
     if not separator.isascii() or any(len(row.cells) != width for row in sample):
         return None
     numbers = range(sample[0].number, 2**62)
-    for types in (_types(sample), None):
+    columns = zip(*(row.cells for row in sample), strict=True)
+    present = [[cell for cell in cells if cell not in ("", "NA")] for cells in columns]
+    names = [str(at) for at in range(width)]
+    read = partial(
+        pl.read_csv, source, has_header=False, separator=separator, skip_lines=skip, glob=False
+    )
+    as_text: _Schema = dict.fromkeys(names, pl.String())
+    plain = dict(zip(names, _types(present, separator), strict=True))
+    attempts: list[tuple[_Schema, str | None]] = [(plain, "NA"), (as_text, None)]
+    if not any("NA" in row.cells for row in sample):
+        # Looking for NA in every cell slows polars down.
+        attempts.insert(0, (plain, None))
+    for schema, missing in attempts:
         try:
-            frame = pl.read_csv(
-                source,
-                has_header=False,
-                separator=separator,
-                skip_lines=skip,
-                schema={str(at): types[at] if types else pl.String for at in range(width)},
-                null_values="NA" if types else None,
-                glob=False,
-            )
-        except pl.exceptions.PolarsError:
+            frame = read(schema=schema, null_values=missing)
+            if again := [at for at in range(width) if not _is_faithful(frame[:, at], present[at])]:
+                frame = frame.with_columns(read(schema=as_text, columns=again))
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
             continue
         if not _agrees(frame, sample[0]):
             return None
+        if separator == " " and not missing and any(frame.null_count().row(0)):
+            return None  # Polars finds an empty cell between two spaces.
         if not frame[:, -1].has_nulls() and not _may_be_blank(frame):
             return _without_nan(frame), numbers
         # Polars pads a short row with nulls, and makes a row of them from a blank line.
         blank = _blank_rows(frame)
         lacking = _lacking_separators(source, separator, skip, frame)
-        if lacking == (width - 1) * blank.sum() and (width > 1 or not types):
+        if lacking == (width - 1) * blank.sum() and (width > 1 or not missing):
             return _without(_without_nan(frame), blank, numbers)
         if not blank.any():
             return None
         # As text, "NA,NA" differs from a row of bare separators.
-        if not types and not lacking:
+        if not missing and not lacking:
             return _without(frame, blank, numbers)
     return None
 
 
-def _types(sample: Sequence[Row]) -> list[type[pl.DataType]]:
-    """Int64 or Float64 for each column of plain numbers that can have no other reading."""
-    columns = zip(*(row.cells for row in sample), strict=True)
-    present = [[cell for cell in cells if cell not in ("", "NA")] for cells in columns]
-    types: list[type[pl.DataType]] = []
-    for cells in present:
-        joined = "\n".join(cells) + "\n"
-        if re.fullmatch(f"(?:{_WHOLE}\n)+", joined):
-            # Codes have one length, and a later one may start with a zero.
-            coded = len(set(map(len, cells))) == 1 and len(cells[0]) > 1
-            types.append(pl.String if coded else pl.Int64)
-        elif re.fullmatch(f"(?:(?:{PLAIN}|NaN|nan)\n)+", joined) and re.search(_PROOF, joined):
-            types.append(pl.Float64)
-        else:
-            types.append(pl.String)
+def _types(columns: Sequence[Sequence[str]], separator: str) -> list[pl.DataType]:
+    """The type of each column whose sampled cells are plain and have no other reading."""
+    texts = ["\n".join(cells) + "\n" for cells in columns]
+    commas = separator == ";" or any(
+        "," in text and re.search("[0-9],[0-9]", text) for text in texts
+    )
+    types = []
+    for text in texts:
+        forms = (kind for form, kind in _FORMS.items() if re.fullmatch(f"(?:(?:{form})\n)++", text))
+        kind = next(forms, pl.String())
+        if kind == pl.Float64 and _is_doubtful(text, commas):
+            kind = pl.String()
+        types.append(kind)
     return types
 
 
+def _is_doubtful(text: str, commas: bool) -> bool:
+    """Whether lines of numbers could be identifiers, or could have points between thousands."""
+    if not re.fullmatch(f"(?:(?:{EITHER_WAY}|NaN|nan)\n)++", text):
+        return False
+    # Three varied decimals in every cell are ordinary, unless the file has decimal commas.
+    return commas or not re.fullmatch(r"(?:.*\..*\n)++", text) or not re.search("[1-9].?\n", text)
+
+
+def _is_faithful(column: pl.Series, sample: Sequence[str]) -> bool:
+    """Whether polars can have made nothing of a later cell that our own typing would not."""
+    if column.dtype == pl.Int64 and len(lengths := set(map(len, sample))) == 1:
+        # Codes have one length, so a shorter one may have lost its leading zeros.
+        length = lengths.pop()
+        return length == 1 or len(str(column.min())) >= length
+    if column.dtype.is_temporal():
+        return not str(column.min()).startswith("0")  # Polars takes 25-04-03 for the year 25.
+    return True
+
+
 def _agrees(frame: pl.DataFrame, opening: Row) -> bool:
-    """Whether polars split the texts of the first row as the sample has them."""
+    """Whether polars began at the sample's first row, and missed no quote that follows a space."""
+    if any(column.dtype == pl.String and column.str.starts_with(' "').any() for column in frame):
+        return False
     return frame.height > 0 and all(
         not isinstance(value, str) or value.split() == cell.split()
         for value, cell in zip(frame.row(0), opening.cells, strict=True)
@@ -87,9 +124,10 @@ def _agrees(frame: pl.DataFrame, opening: Row) -> bool:
 
 
 def _may_be_blank(frame: pl.DataFrame) -> bool:
-    """Whether the last column has an empty text, as a row of quoted empty cells gives."""
+    """Whether a row of quoted empty cells, or of spaces, may have passed for text."""
     last = frame[:, -1]
-    return last.dtype == pl.String and last.str.len_bytes().min() == 0
+    possible = all(column.dtype == pl.String or column.has_nulls() for column in frame)
+    return possible and last.dtype == pl.String and (last.str.strip_chars() == "").any()
 
 
 def _blank_rows(frame: pl.DataFrame) -> pl.Series:
@@ -122,7 +160,10 @@ def _lacking_separators(
 
 def _without_nan(frame: pl.DataFrame) -> pl.DataFrame:
     floats = (column for column in frame if column.dtype == pl.Float64)
-    return frame.with_columns(column.fill_nan(None) for column in floats if column.is_nan().any())
+    # A sum is NaN if any of its terms is, and is quicker to find.
+    return frame.with_columns(
+        column.fill_nan(None) for column in floats if math.isnan(column.sum())
+    )
 
 
 def _without(

@@ -15,6 +15,10 @@ from betahat.data.files.settings import Settings, spelt
 from betahat.data.files.spelling import MISSING_NUMBER, MISSING_TEXT, is_word
 
 _TRUE, _FALSE = "true|verdadero|verdadeiro", "false|falso"
+_PLAINER = {"\r": "", "\0": "", "\u200b": "", "\ufeff": "", "\u00a0": " "}
+# Every character below U+0300 is already in composed form.
+_UNTIDY = r"^\s|\s$|[\x00\r\u00a0]|[^\x00-\u02ff]"
+_TALL = 10_000
 
 
 @dataclass(frozen=True)
@@ -59,16 +63,26 @@ def type_columns(cells: Cells, settings: Settings) -> Typed:
 
 def tidy(texts: pl.Series) -> pl.Series:
     """The texts stripped and with composed accents, and null where they are missing."""
-    # Every character below U+0300 is already in composed form.
-    if any_match(_distinct(texts), r"^\s|\s$|[^\x01-\x0c\x0e-\u02ff]"):
-        texts = texts.str.strip_chars().str.strip_chars_end("\0").str.normalize("NFC")
-        texts = texts.str.replace_all("\r\n?", "\n")
+    distinct = _distinct(texts)
+    if _may_be_untidy(distinct):
+        texts = texts.str.replace_many(_PLAINER).str.strip_chars().str.normalize("NFC")
+    elif not distinct.is_in(MISSING_TEXT).any():
+        return texts
     return without(texts, MISSING_TEXT)
+
+
+def _may_be_untidy(texts: pl.Series) -> bool:
+    if len(texts) > _TALL and not any_match(texts.head(1000), _UNTIDY):
+        # Comparing lengths shows that texts are stripped ASCII in a third of a search's time.
+        odd = pl.first().str.strip_chars().str.len_chars() != pl.first().str.len_bytes()
+        odd_texts = texts.to_frame().lazy().filter(odd).collect(engine="streaming")
+        texts = odd_texts.to_series()
+    return any_match(texts, _UNTIDY)
 
 
 def _distinct(texts: pl.Series) -> pl.Series:
     """The texts, without their repeats where finding those is quicker than searching them."""
-    few = len(texts) > 10_000 and texts.head(1000).n_unique() < 100
+    few = len(texts) > _TALL and texts.head(1000).n_unique() < 100
     return texts.unique() if few else texts
 
 
@@ -106,7 +120,7 @@ def _notes(
     commas = [column.texts.name for column, mark in marks if mark == "," and column.has_mark]
     if commas and not settings.decimal:
         message = f"In {label}, the comma is read as the decimal mark in {quoted(commas, 5)}."
-        remedy = f"If it separates thousands, use {spelt('decimal', '.')}"
+        remedy = f"Use {spelt('decimal', '.')} if it separates thousands."
         notes.append(Finding("decimal_comma", message, remedy, "note"))
     rounded = [
         column.texts.name
@@ -119,7 +133,7 @@ def _notes(
     ]
     if rounded:
         message = f"In {label}, values such as 1.500 in {quoted(rounded, 5)} are read as decimals."
-        remedy = f"If the point separates thousands, use {spelt('decimal', ',')}"
+        remedy = f"Use {spelt('decimal', ',')} if the point separates thousands."
         notes.append(Finding("three_decimals", message, remedy))
     if percents := [column.texts.name for column, _ in marks if column.units == ("%",)]:
         message = f"In {label}, a value such as 12% in {quoted(percents, 5)} is read as 12."

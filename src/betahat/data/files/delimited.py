@@ -39,7 +39,7 @@ def read_delimited(path: Path, settings: Settings) -> Cells:
     label = f"'{path}'"
     with open_bytes(path) as file:
         data = file.read(HEAD_BYTES) + b"".join(islice(file, 30))
-        large = bool(file.read(1))
+        large = len(data) > HEAD_BYTES
     encoding = settings.encoding or encoding_of(data, label)
     direct = large and encoding.lower() in ("utf-8", "utf8")
     if direct and (cells := _in_bulk(path, data.decode(errors="replace"), settings, label)):
@@ -79,6 +79,8 @@ def _layout(opening: str, settings: Settings, label: str, *, whole: bool) -> _La
 
 def _in_bulk(source: Path | bytes, opening: str, settings: Settings, label: str) -> Cells | None:
     """The cells as polars splits them, or None if the file needs reading row by row."""
+    if opening.count("\r") != opening.count("\r\n"):
+        return None  # Polars would count the lines above the data differently.
     try:
         layout = _layout(plain_lines(opening), settings, label, whole=False)
     except DataError:

@@ -55,7 +55,8 @@ def split_rows(text: str, separator: str, label: str) -> Iterator[Row]:
         # R's write.table escapes a quote with a backslash.
         text = text.replace('\\"', '""')
         lines: Iterator[str] = (
-            line.replace("\t", " ").strip() + "\n" for line in io.StringIO(text)
+            line.replace("\t", " ").replace("\u00a0", " ").strip() + "\n"
+            for line in io.StringIO(text)
         )
     else:
         lines = io.StringIO(text)
@@ -74,7 +75,8 @@ def split_rows(text: str, separator: str, label: str) -> Iterator[Row]:
 def _recorded(lines: Iterator[str], held: list[str]) -> Iterator[str]:
     for line in lines:
         held.append(line)
-        yield line
+        # A quote still open at the end of the text shows by taking in the last line end.
+        yield line if line.endswith("\n") else line + "\n"
 
 
 def _require_closed_quotes(record: str, number: int, label: str) -> None:
@@ -116,7 +118,7 @@ def _regularity(lines: Sequence[str], separator: str) -> float:
         # Spaces also part the words of a single column of text.
         tabular = any(not is_word(cell) or cell == '""' for cell in regular[-1])
         aligned = sum("  " in line for line in lines) >= count
-        full = count == len(rows) and (width > 2 or not any(map(str.istitle, regular[-1])))
+        full = count == len(rows) and (width > 2 or not all(map(str.istitle, regular[-1])))
         labelled = headed or len(rows[0]) > 1 or lines[0].startswith('"')
         if not ((tabular or aligned or full) and labelled) or 2 * clean <= count:
             return 0

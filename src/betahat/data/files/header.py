@@ -1,5 +1,6 @@
 """Finding the row of column names among the first rows of a text file or a sheet."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -47,6 +48,8 @@ def find_header(head: Sequence[Row], label: str) -> Header:
     shape = _Shape.of(rows)
     index, named = _locate(rows, shape)
     start = index + named
+    if named and start + 1 < len(rows) and re.fullmatch("[-=]{2,}", "".join(rows[start].cells)):
+        start += 1  # A rule under the names.
     if start == len(rows):
         raise DataError(
             f"The file {label} has column names in row {rows[index].number} but no rows of data. "
@@ -56,7 +59,9 @@ def find_header(head: Sequence[Row], label: str) -> Header:
     if not named:
         names = [f"V{position + 1}" for position in range(len(head[index].cells))]
         return Header(names, 0, start, False, [*findings, _nameless(head[index], label)])
-    _refuse_second_row(rows, index, shape, label)
+    if shape.is_data(rows[index].cells):
+        findings.append(_numbered(rows[index], label))
+    _refuse_second_row([*rows[: index + 1], rows[start]], shape, label)
     names = [_name(cell) for cell in head[index].cells]
     row_names = _has_row_names(names, head[start:])
     _refuse_repeats(names, rows[index].number, label)
@@ -112,7 +117,8 @@ def _locate(rows: Sequence[Row], shape: _Shape) -> tuple[int, bool]:
     end = next((i for i in ends[:2] if _after_details(rows, i, shape)), ends[0])
     # The fullest row wins. Of equals, one that stands between a gap and the data does, or else
     # the first, since rows of missing values may follow it.
-    apart = end - 1 if end > 1 and rows[end - 2].number + 1 < rows[end - 1].number else None
+    gap = end > 1 and rows[end - 2].number + 1 < rows[end - 1].number
+    apart = end - 1 if gap and rows[end - 1].cells[0] else None
     ranks = [
         (shape.named(row.cells) - row.cells.count("NA") / 2, index == apart, -index)
         for index, row in enumerate(rows[:end])
@@ -126,7 +132,8 @@ def _locate(rows: Sequence[Row], shape: _Shape) -> tuple[int, bool]:
         return end, True
     # A row of several cells is a header that does not fit its rows, which is reported later.
     above = [index for index in range(end) if sum(map(bool, rows[index].cells)) > 1]
-    return (above[-1], True) if above else (end, False)
+    worded = [index for index in above if not any(map(is_value, rows[index].cells))]
+    return ((worded or above)[-1], True) if above else (end, False)
 
 
 def _after_details(rows: Sequence[Row], index: int, shape: _Shape) -> bool:
@@ -155,12 +162,12 @@ def _counts_off(cells: Sequence[str], below: Sequence[Row]) -> bool:
     years = all(number.is_integer() and 1900 <= number <= 2100 for number in numbers)
     labelled = len(numbers) < len(cells)
     counted = set(steps) == {1} and (labelled or numbers[0] == 0)
-    return len(cells) > 1 and ordered and (years or counted or (labelled and len(numbers) > 5))
+    return len(cells) > 1 and ordered and (years or counted or (labelled and len(numbers) > 2))
 
 
 def _name(cell: str) -> str:
-    """A heading on one line, without the byte-order mark of a file that was joined or quoted."""
-    return unicodedata.normalize("NFC", " ".join(cell.replace("\ufeff", "").split()))
+    """A heading on one line, without the invisible marks that exports leave."""
+    return unicodedata.normalize("NFC", " ".join(re.sub("[\0\u200b\ufeff]", "", cell).split()))
 
 
 def _has_row_names(names: Sequence[str], body: Sequence[Row]) -> bool:
@@ -169,15 +176,19 @@ def _has_row_names(names: Sequence[str], body: Sequence[Row]) -> bool:
     return any(row.cells[-1].strip() for row in body)
 
 
-def _refuse_second_row(rows: Sequence[Row], index: int, shape: _Shape, label: str) -> None:
-    """Refuse group names directly above the header, and further names or units directly below."""
-    header, below = rows[index], rows[index + 1]
+def _refuse_second_row(rows: Sequence[Row], shape: _Shape, label: str) -> None:
+    """Refuse group names directly above the header, and further names or units directly below.
+
+    `rows` ends with the header and the row after it.
+    """
+    header, below = rows[-2:]
     pair = None
     if len(below.cells) == shape.length and not any(map(is_value, below.cells)):
         words = [below.cells[at] for at in shape.numeric if is_word(below.cells[at])]
+        words = [word for word in words if word[0] not in "<>≤≥"]
         if len(set(words)) > 1 or any(word[0] in "([%" for word in words):
             pair = header, below
-    if index and (above := rows[index - 1]).number + 1 == header.number:
+    if len(rows) > 2 and (above := rows[-3]).number + 1 == header.number:
         groups = [at for at, cell in enumerate(above.cells) if cell]
         spans = len(above.cells) == len(header.cells) and len(groups) > 1 and groups[-1] > 1
         if spans and all(is_word(above.cells[at]) for at in groups):
@@ -207,6 +218,15 @@ def _skipped(titles: Sequence[Row], label: str) -> Finding:
         f"In {label}, the text above the table is skipped, from row {titles[0].number} "
         f"({text[:60]!r}) to row {titles[-1].number}.",
         "If it belongs to the table, make the column names the first row.",
+        "note",
+    )
+
+
+def _numbered(row: Row, label: str) -> Finding:
+    return Finding(
+        "numeric_header",
+        f"The numbers in row {row.number} of {label} are read as column names.",
+        "If they are data, add a row of names above them.",
         "note",
     )
 

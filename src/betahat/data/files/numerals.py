@@ -12,11 +12,10 @@ import polars as pl
 from betahat.core.errors import quoted
 from betahat.data.files.cells import Origin, Problem, all_match, any_match, first
 from betahat.data.files.settings import spelt
-from betahat.data.files.spelling import DONG, GROUPING, NUMBER, PLAIN, UNIT, numeral
+from betahat.data.files.spelling import DONG, EITHER_WAY, GROUPING, NUMBER, PLAIN, UNIT, numeral
 
 OTHER_MARK = {".": ",", ",": "."}
 _POINT, _COMMA = numeral("."), numeral(",")
-_EITHER_WAY = "[+-]?(?:[0-9]+|[1-9][0-9]{0,2}[.,][0-9]{3})"
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class Numerals:
 def recognise(texts: pl.Series) -> Numerals | None:
     """The column as numerals, if that is all that it holds."""
     if all_match(texts, PLAIN):
-        return Numerals(texts, texts, ".," if all_match(texts, _EITHER_WAY) else ".")
+        return Numerals(texts, texts, ".," if all_match(texts, EITHER_WAY) else ".")
     if not all_match(texts.head(50), "[^0-9]{0,7}(?:[0-9].*)?") or not all_match(texts, NUMBER):
         return None
     digits, units = texts, []
@@ -120,8 +119,9 @@ def _ambiguity(column: Numerals, index: int, origin: Origin) -> Problem:
     used = "." if "." in digits else ","
     return Problem(
         f"{origin.cell(column.texts, index)}, and nothing in the file shows whether that is "
-        f"{digits.replace(used, '')} or a number with three decimals. For the first, use "
-        f"{spelt('decimal', OTHER_MARK[used])} and for the second, use {spelt('decimal', used)}"
+        f"{digits.replace(used, '')} or a number with three decimals. Name the decimal mark: "
+        f"{spelt('decimal', OTHER_MARK[used])} gives the first, and {spelt('decimal', used)} gives "
+        "the second."
     )
 
 

@@ -17,6 +17,8 @@ UNIT = "|".join(("%", r"(?:R|US|MX)?\$", "[€£¥₹₡₲]", r"S/\.?", "USD|EU
 _EXPONENT = "(?:[eE][+-]?[0-9]+)?"
 _INFINITY = "[iI]nf|INF|Infinity"
 PLAIN = rf"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+){_EXPONENT}|{_INFINITY})"
+# A number that fits both decimal marks.
+EITHER_WAY = "[+-]?(?:[0-9]+|[1-9][0-9]{0,2}[.,][0-9]{3})"
 
 
 def numeral(decimal: str) -> str:
@@ -32,14 +34,18 @@ NUMBER = (
     rf"\(?[+−-]?(?:(?:{UNIT})\s*)?\(?(?:{numeral('.')}|{numeral(',')})(?:[eE]−[0-9]+)?\)?"
     rf"(?:\s*(?:{UNIT}))?\)?"
 )
+_plain = re.compile(PLAIN).fullmatch
+_roughly = re.compile(
+    r"(?:[^0-9]{0,6}[^0-9a-zA-Z]|[A-Z]{3})?[0-9][0-9.,\s'’eE+−-]{0,40}[^0-9]{0,6}"
+).fullmatch
 
 
 def is_number(text: str) -> bool:
     """Whether a stripped text is a number in any locale's spelling."""
     # The first two tests spare an ordinary file the compilation of the long pattern.
-    if re.fullmatch(PLAIN, text):
+    if _plain(text):
         return True
-    return bool(re.match("[^0-9]{0,7}[0-9]", text) and re.fullmatch(NUMBER, text))
+    return bool(_roughly(text) and re.fullmatch(NUMBER, text))
 
 
 def is_value(text: str) -> bool:

@@ -1,6 +1,7 @@
 """Noticing a row of totals, which would count as one enormous observation."""
 
 import re
+from itertools import starmap
 
 import polars as pl
 
@@ -8,10 +9,13 @@ from betahat.core.errors import DataError
 from betahat.core.values import Finding
 from betahat.data.files.cells import Origin
 
-_LABEL = (
-    r"(?i)(?:(?:grand?|sub)[ -]?)?(?:total(?:s|es)?|totais|sum|suma|soma|tổng|cộng|mean|average"
-    r"|promedio|m[eé]dia|trung bình)(?: (?:general|geral|nacional|cộng|số))?\s*:?"
+_SUM = (
+    r"(?:(?:grand?|sub)[ -]?)?(?:total(?:s|es)?|totais|sum|suma|soma|tổng|cộng)"
+    r"(?: (?:general|geral|nacional|cộng|số))?"
 )
+_LABEL = rf"(?i)(?:(?P<sum>{_SUM})|mean|average|promedio|m[eé]dia|trung bình)\s*:?"
+# In a shorter table, a row can equal the sum or the mean of the others by chance.
+_TELLING_ROWS = 5
 
 
 def check_totals(frame: pl.DataFrame, origin: Origin) -> list[Finding]:
@@ -20,40 +24,48 @@ def check_totals(frame: pl.DataFrame, origin: Origin) -> list[Finding]:
         return []
     for index, rest in ((frame.height - 1, slice(-1)), (0, slice(1, None))):
         row = frame.row(index, named=True)
-        label = _label(frame, row)
-        if label is None and (index == 0 or frame.height < 5):
-            continue
         numbers = {name: value for name, value in row.items() if type(value) in (int, float)}
-        sums = (_summarises(value, frame[name][rest], label) for name, value in numbers.items())
+        pairs = ((value, frame[name][rest]) for name, value in numbers.items())
         where = f"Row {origin.rows[index]} of {origin.label}"
-        if label is None:
-            if numbers and (len(numbers) > 1 or None in row.values()) and all(sums):
+        if (labelled := _label(frame, row)) is None:
+            likely = index and frame.height >= _TELLING_ROWS and numbers
+            if (
+                likely
+                and (len(numbers) > 1 or None in row.values())
+                and all(starmap(_is_sum, pairs))
+            ):
                 message = f"{where} equals the sum of the rows above it, but is read as data."
                 return [Finding("totals_row", message, "If it is a row of totals, delete it.")]
-        elif any(sums):
+            continue
+        name, is_sum = labelled
+        if is_sum:
+            summary = any(_near(value, others.sum()) for value, others in pairs)
+        elif frame.height >= _TELLING_ROWS and numbers:
+            summary = all(_near(value, others.mean(), 0.02) for value, others in pairs)
+        else:
+            continue
+        if summary:
             raise DataError(
-                f"{where} summarises the other rows: it has {row[label]!r} in column '{label}'. "
+                f"{where} summarises the other rows: it has {row[name]!r} in column '{name}'. "
                 "Delete that row, so that it does not count as an observation."
             )
-        else:
-            message = f"{where} has {row[label]!r} in column '{label}', but is read as data."
-            return [Finding("totals_row", message, "If it summarises other rows, delete it.")]
+        message = f"{where} has {row[name]!r} in column '{name}', but is read as data."
+        return [Finding("totals_row", message, "If it summarises other rows, delete it.")]
     return []
 
 
-def _label(frame: pl.DataFrame, row: dict[str, object]) -> str | None:
-    """The column in which this row, and no other, says "Total" or the like."""
+def _label(frame: pl.DataFrame, row: dict[str, object]) -> tuple[str, bool] | None:
+    """The column in which only this row says "Total" or the like, and whether that means a sum."""
     for name, value in row.items():
-        if isinstance(value, str) and re.fullmatch(_LABEL, value):
-            return name if (frame[name] == value).sum() == 1 else None
+        if isinstance(value, str) and (match := re.fullmatch(_LABEL, value)):
+            return (name, bool(match["sum"])) if (frame[name] == value).sum() == 1 else None
     return None
 
 
-def _summarises(value: float, others: pl.Series, label: str | None) -> bool:
-    """Whether the value is the sum of the others or, in a labelled row, their mean."""
-    total = float(others.cast(pl.Float64).sum())
-    if label is None:
-        return value != 0 and abs(value - total) <= 1e-6 * abs(total) and (others != 0).sum() > 2
+def _near(value: float, summary: object, tolerance: float = 0.005) -> bool:
     # A spreadsheet rounds each cell as it exports it, so the figures agree only roughly.
-    summaries = [total, total / max(others.count(), 1)] if others.n_unique() > 1 else [total]
-    return value != 0 and any(abs(value - summary) <= 0.005 * abs(value) for summary in summaries)
+    return isinstance(summary, int | float) and abs(value - summary) < tolerance * abs(value)
+
+
+def _is_sum(value: float, others: pl.Series) -> bool:
+    return _near(value, others.sum(), 1e-6) and (others != 0).sum() > 2
