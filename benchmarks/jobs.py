@@ -99,9 +99,7 @@ LOGISTIC = {
     "glum": partial(glum_fit, "binomial", "z"),
 }
 JOBS = {
-    "lm": Job(
-        "lm, 1M rows, 49 coefficients", partial(regression_table, 10**6), LM, {"intelex": 2}
-    ),
+    "lm": Job("lm, 1M rows, 49 coefficients", partial(regression_table, 10**6), LM, {"intelex": 2}),
     "logistic": Job(
         "logistic glm, 1M rows, 49 coefficients",
         partial(regression_table, 10**6),

@@ -15,7 +15,9 @@ def test_coefficients(case):
     assert [term.replace("`NA`", "NA") for term in case["terms"]] == tidy["term"].to_list()
     assert_columns(tidy, {name: case[name] for name in ("estimate", "std_error", "statistic")})
     # A p-value far in the tail magnifies the statistic's error by the statistic squared.
-    assert_close(np.log(tidy["p_value"] + 1e-300), np.log(np.array(case["p_value"], float) + 1e-300), 2e-6)
+    assert_close(
+        np.log(tidy["p_value"] + 1e-300), np.log(np.array(case["p_value"], float) + 1e-300), 2e-6
+    )
 
 
 @each_case

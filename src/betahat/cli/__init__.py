@@ -4,7 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -30,7 +30,8 @@ app = App(
     print_error=False,
     exit_on_error=False,
 )
-for order, command in enumerate([*regression.COMMANDS, *models.COMMANDS]):
+_COMMANDS: list[Any] = [*regression.COMMANDS, *models.COMMANDS]
+for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)
 
 

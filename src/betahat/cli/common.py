@@ -9,7 +9,7 @@ from cyclopts import Group, Parameter
 
 from betahat import datasets
 from betahat.core.errors import OptionError
-from betahat.core.output import writable
+from betahat.core.output import all_or_nothing, writable
 from betahat.core.progress import working
 
 if TYPE_CHECKING:
@@ -74,12 +74,13 @@ class Output:
         """Check the output paths before the work, then do it and write everything."""
         require_separate(inputs, self.report, self.plot, self.save)
         result = compute()
-        if self.save:
-            result.save(self.save)
-        if self.plot:
-            result.plot(path=self.plot)
-        if self.report:
-            result.report(self.report)
+        with all_or_nothing():
+            if self.plot:
+                result.plot(path=self.plot)
+            if self.report:
+                result.report(self.report)
+            if self.save:
+                result.save(self.save)
         print(result.to_json() if self.json else result)
 
 

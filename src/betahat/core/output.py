@@ -4,12 +4,14 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 from betahat.core.errors import OptionError, OutputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+_drafts: ContextVar[list[tuple[Path, Path]] | None] = ContextVar("drafts", default=None)
 
 
 def as_path(path: object) -> Path:
@@ -30,21 +32,41 @@ def writable(path: PathLike) -> Path:
 
 
 @contextmanager
+def all_or_nothing() -> Iterator[list[tuple[Path, Path]]]:
+    """Hold back the files written inside, and put them in place only if nothing fails."""
+    if (outer := _drafts.get()) is not None:
+        yield outer
+        return
+    drafts: list[tuple[Path, Path]] = []
+    token = _drafts.set(drafts)
+    try:
+        yield drafts
+        for draft, target in drafts:
+            with _explained(target):
+                draft.replace(target)
+    finally:
+        _drafts.reset(token)
+        for draft, _ in drafts:
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _explained(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(f"Cannot write '{path}': {error.strerror or error}.") from error
+
+
+@contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once it is completely written."""
     target = writable(path)
     draft = target.with_name(f".betahat-{os.urandom(6).hex()}.tmp")
-    try:
-        with draft.open("xb") as file:
-            try:
-                if target.exists():
-                    shutil.copymode(target, draft)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-                file.close()
-                draft.replace(target)
-            finally:
-                draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise OutputError(f"Cannot write '{path}': {error.strerror or error}.") from error
+    with all_or_nothing() as drafts, _explained(path), draft.open("xb") as file:
+        drafts.append((draft, target))
+        if target.exists():
+            shutil.copymode(target, draft)
+        yield file
+        file.flush()
+        os.fsync(file.fileno())

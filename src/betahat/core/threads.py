@@ -12,6 +12,7 @@ from betahat.core.errors import OptionError
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+_SMALL = 30_000
 
 
 def thread_count() -> int:
@@ -59,6 +60,19 @@ class _SerialBlas:
 
 # Idle BLAS threads spin for a while after each call, which takes the cores from our own threads.
 serial_blas = _SerialBlas()
+
+
+@contextmanager
+def crunching(size: int) -> Iterator[None]:
+    """The setting for passes over `size` cells: BLAS on one thread, and memory that is reused."""
+    if size < _SMALL:
+        yield
+        return
+    # Once glibc has freed a block this large, it keeps the memory of smaller ones. Otherwise
+    # every block's arrays would be mapped afresh, a page fault at a time.
+    bytes(30 << 20)
+    with serial_blas():
+        yield
 
 
 def in_threads(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:

@@ -47,7 +47,7 @@ class BatchSource(Source):
             )
 
     @cached_property
-    def n_rows(self) -> int:  # type: ignore[override]
+    def n_rows(self) -> int:
         with _reading(self.origin):
             return int(self._query.select(pl.len()).collect().item())
 
@@ -74,7 +74,7 @@ class BatchSource(Source):
             self._require_unchanged(start)
 
     def map(self, columns: Sequence[str], work: Callable[[Block], T]) -> Iterator[T]:
-        return run(work, self._blocks(self._locate(columns)), self.n_rows)
+        return run(work, self._blocks(self._locate(columns)), self.n_rows, len(columns))
 
 
 def open_query(query: pl.LazyFrame, origin: Origin) -> Source:

@@ -7,7 +7,6 @@ from typing import Any
 
 import dask
 import pandas as pd
-from dask.dataframe.utils import has_known_categories
 
 from betahat.core.threads import serial_blas
 from betahat.data import pandas_frames
@@ -43,9 +42,10 @@ class DaskSource(Source):
 
     @staticmethod
     def _partitions(frame: Any) -> list[Any]:
-        # The optimiser joins partitions according to the columns read, which would move the
-        # boundaries between passes. Mapping over the partitions first pins them.
-        return list(frame.map_partitions(_same, meta=frame._meta).to_delayed())
+        # Tuning joins partitions according to the columns read, which would move their boundaries
+        # between passes.
+        with dask.config.set({"optimization.tune.active": False}):
+            return list(frame.to_delayed())
 
     @property
     def n_rows(self) -> int:
@@ -61,7 +61,7 @@ class DaskSource(Source):
         unordered = {
             key
             for key, dtype in chosen.dtypes.items()
-            if isinstance(dtype, pd.CategoricalDtype) and not has_known_categories(chosen[key])
+            if isinstance(dtype, pd.CategoricalDtype) and not chosen[key].cat.known
         }
 
         def task(partition: pd.DataFrame, start: int) -> Any:
@@ -86,7 +86,3 @@ class DaskSource(Source):
         with serial_blas():
             total: T = tasks[0].compute()
         return total
-
-
-def _same(partition: pd.DataFrame) -> pd.DataFrame:
-    return partition

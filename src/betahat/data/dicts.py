@@ -15,7 +15,7 @@ from betahat.data.columns import unusable
 def _from_pandas(name: str, values: Any) -> pl.Series:
     import pandas as pd
 
-    series = pd.Series(values)
+    series: Any = pd.Series(values)
     if isinstance(series.dtype, pd.CategoricalDtype):
         levels = pl.Enum([str(level) for level in series.cat.categories])
         codes = pl.Series(name, series.cat.codes.to_numpy()).replace(-1, None)
@@ -57,9 +57,9 @@ def frame_of(columns: Mapping[Any, Any]) -> pl.DataFrame:
     single = {
         key for key, values in columns.items() if isinstance(values, str) or not np.iterable(values)
     }
-    lengths = {len(column): key for key, column in series.items() if key not in single}
+    lengths = {len(column): key for key, column in reversed(series.items()) if key not in single}
     if len(lengths) > 1:
-        (one, first), (other, second), *_ = lengths.items()
+        (one, first), (other, second), *_ = sorted(lengths.items(), reverse=True)
         raise DataError(
             f"Column '{first}' has {one:,} values but column '{second}' has {other:,}. "
             "Give every column the same length."

@@ -1,6 +1,6 @@
 """A frame in memory as a source. Numeric columns are used in place."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -24,11 +24,19 @@ def adapter(library: Library) -> ModuleType:
 class MemorySource(Source):
     in_memory = True
 
-    def __init__(self, frame: Any, library: Library, origin: Origin | None = None) -> None:
+    def __init__(
+        self,
+        frame: Any,
+        library: Library,
+        origin: Origin | None = None,
+        extra: Mapping[str, Column] | None = None,
+    ) -> None:
+        """`extra` columns can be mapped over, but are not part of the user's frame."""
         self.library = library
         self._frame, names = adapter(library).snapshot(frame)
-        self._converted: dict[Any, Column] = {}
-        super().__init__(names, origin)
+        self._extra = dict(extra or {})
+        self._converted: dict[Any, Column] = dict(self._extra)
+        super().__init__([*names, *self._extra], origin)
 
     @property
     def n_rows(self) -> int:
@@ -38,8 +46,10 @@ class MemorySource(Source):
         return self._frame
 
     def with_columns(self, columns: Columns) -> Source:
-        joined = adapter(self.library).beside(self._frame, columns)
-        return MemorySource(joined, self.library, self.origin)
+        library = adapter(self.library)
+        table = library.table(columns)
+        extra = self._extra | {name: library.column(table[name]) for name in columns}
+        return MemorySource(self._frame, self.library, self.origin, extra)
 
     def map(self, columns: Sequence[str], work: Callable[[Block], T]) -> Iterator[T]:
         located, n_rows = self._locate(columns), self.n_rows
@@ -49,4 +59,4 @@ class MemorySource(Source):
             series = [self._frame[name] for name in new]
             self._converted.update(zip(new, list(each(convert, series)), strict=True))
         whole = Block(0, n_rows, {name: self._converted[key] for name, key in located.items()})
-        return run(work, cut(whole), n_rows)
+        return run(work, cut(whole), n_rows, len(located))

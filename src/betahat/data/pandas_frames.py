@@ -1,12 +1,13 @@
 """pandas frames, to and from our columns. Nothing here needs pyarrow."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from betahat.core.values import Columns
-from betahat.data.columns import Column, days, from_distinct, truth, unusable
+from betahat.data.columns import Column, as_labels, days, from_distinct, truth, unusable
 
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
@@ -23,8 +24,8 @@ def column(series: "pd.Series[Any]", *, declared: bool = True) -> Column:
         return series.to_numpy()
     if isinstance(dtype, pd.CategoricalDtype):
         codes, levels = series.cat.codes.to_numpy(), dtype.categories.tolist()
-        labels: Any = from_distinct(name, codes, levels, declared=True)
-        return labels if declared else type(labels)(labels.codes, labels.levels)
+        labels = from_distinct(name, codes, levels, declared=True)
+        return replace(as_labels(labels), declared=declared)
     if dtype.kind == "b":
         return truth(series.to_numpy(bool, na_value=False), series.isna().to_numpy())
     if dtype.kind in "fiu":

@@ -27,7 +27,7 @@ def column(series: pl.Series) -> Column:
     if dtype == pl.Time:
         return column(series.cast(pl.Duration))
     if dtype in (pl.String, pl.Categorical):
-        series = series.cast(pl.Enum(series.unique().drop_nulls().cast(pl.String)))
+        series = series.cast(pl.Enum(series.unique().drop_nulls().cast(pl.String).sort()))
     if not isinstance(series.dtype, pl.Enum):
         raise unusable(series.name, dtype)
     codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()

@@ -19,7 +19,9 @@ from betahat.data.columns import Block, Column, composed, joined
 T = TypeVar("T")
 Library: TypeAlias = Literal["pandas", "polars"]
 
-SMALLEST_BLOCK, LARGEST_BLOCK = 16_384, 65_536
+LARGEST_BLOCK = 131_072
+# On less than this, threads spend longer waiting for one another than they save.
+THREADED_CELLS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -129,16 +131,17 @@ def require_rows(source: Source) -> None:
         raise DataError("The data has no rows, so there is nothing to analyse.")
 
 
-def block_size(n_rows: int) -> int:
+def block_size(n_rows: int, n_columns: int) -> int:
     """Rows in a block. It ignores the number of threads, so that results do too."""
-    count = max(-(-n_rows // LARGEST_BLOCK), min(8, -(-n_rows // SMALLEST_BLOCK)), 1)
+    shares = min(2 * n_rows * n_columns // THREADED_CELLS, max(2, n_rows // 12_000))
+    count = max(-(-n_rows // LARGEST_BLOCK), shares, 1)
     count += count % 2 if count > 1 else 0
     return max(1, -(-n_rows // count))
 
 
 def cut(whole: Block) -> list[Block]:
     """Split rows into blocks that share their memory."""
-    size = block_size(whole.size)
+    size = block_size(whole.size, len(whole.columns))
     if size == whole.size:
         return [whole]
     return [
@@ -151,12 +154,12 @@ def cut(whole: Block) -> list[Block]:
     ]
 
 
-def run(work: Callable[[Block], T], blocks: Iterable[Block], n_rows: int) -> Iterator[T]:
-    """Apply `work` to blocks on all cores, reporting progress."""
-    if n_rows <= SMALLEST_BLOCK:
-        yield from map(work, blocks)
-        return
-    for end, outcome in in_threads(lambda block: (block.start + block.size, work(block)), blocks):
+def run(
+    work: Callable[[Block], T], blocks: Iterable[Block], n_rows: int, n_columns: int
+) -> Iterator[T]:
+    """Apply `work` to blocks, on all cores if there is enough of it, and report progress."""
+    each = in_threads if n_rows * n_columns >= THREADED_CELLS else map
+    for end, outcome in each(lambda block: (block.start + block.size, work(block)), blocks):
         report_share(end / n_rows)
         yield outcome
 

@@ -113,12 +113,24 @@ class Design:
         return centre
 
     @cached_property
+    def reach(self) -> Floats:
+        """About the largest size of a value in each centred column."""
+        reach = np.ones(self.width)
+        for term, span in zip(self.terms, self.spans, strict=True):
+            for _, variable, _ in self._parts(term):
+                if isinstance(variable, Numeric):
+                    ends = np.array([variable.low, variable.high])
+                    centred = self.intercept and len(term.variables) == 1
+                    reach[span] *= np.abs(ends - variable.centre if centred else ends).max()
+        return reach
+
+    @cached_property
     def _sparse(self) -> tuple[bool, ...]:
         """Which terms are wide and have at most one non-zero entry in a row."""
         return tuple(
             len(span) >= _SPARSE_WIDTH
             and all(
-                (full or v.contrast == "treatment") if isinstance(v, Factor) else len(v.mean) == 1
+                (full or v.contrast == "treatment") if isinstance(v, Factor) else len(v.centre) == 1
                 for _, v, full in self._parts(term)
             )
             for term, span in zip(self.terms, self.spans, strict=True)
@@ -133,8 +145,9 @@ class Design:
 
     @property
     def chunk_size(self) -> int:
-        """Rows in a matrix: about 2 MB, or enough to outweigh the cost of a p x p summary."""
-        return max(2_048, max(2**18, self.width**2) // max(8, self._dense_places.size))
+        """Rows in a matrix: a few MB, or enough to outweigh the cost of a p x p summary."""
+        dense = max(16, self._dense_places.size)
+        return max(2_048, min(8_192, 2**21 // dense), max(2**19, self.width**2) // dense)
 
     def matrix(self, values: Mapping[str, Array], size: int) -> Matrix:
         """The model matrix of `size` rows, from their encoded variables."""
@@ -155,7 +168,7 @@ class Design:
                 centre = self.centre[span.start : span.stop, None]
                 np.subtract(reduce(_interact, parts), centre, out=dense[row : row + len(span)])
             row += len(span)
-        return Matrix(self.width, dense, places, sparse)
+        return Matrix(self.width, dense, places, sparse, self.intercept)
 
     def _coded(self, term: Term, span: range, values: Mapping[str, Array]) -> Sparse:
         entries, codes, stride = None, None, 1

@@ -12,11 +12,10 @@ import numpy as np
 from betahat.core.arrays import Array, Bools, Floats
 from betahat.core.errors import DataError, FitError, listed
 from betahat.core.numbers import percent
-from betahat.core.threads import in_threads
 from betahat.core.values import Finding
 from betahat.data.columns import Block
 from betahat.data.opening import Data, open_source
-from betahat.data.source import SMALLEST_BLOCK, Source, scattered
+from betahat.data.source import Source, scattered
 from betahat.formula.design import Design
 from betahat.formula.evaluation import columns_of
 from betahat.formula.rows import Recipe, Recoding, Rows
@@ -53,15 +52,18 @@ class ModelFrame:
     def response(self) -> Variable:
         return self.survey.variables[self.specification.response]
 
+    @property
+    def size(self) -> int:
+        """The cells of the model matrix."""
+        return self.survey.n * self.design.width
+
     @cached_property
     def _held(self) -> list[Rows] | None:
         """The finished rows, where they are so few that making them again would dominate."""
         recipe, source = self.recipe, self.source
         if self.excerpt:
             return list(recipe.rows(self.excerpt))
-        if source.n_rows > min(SMALLEST_BLOCK, _CELLS_HELD / max(1, self.design.width)):
-            return None
-        if not source.in_memory:
+        if not source.in_memory or source.n_rows * (self.design.width + 4) > _CELLS_HELD:
             return None
         return list(chain(*source.map(recipe.columns, lambda block: list(recipe.rows(block)))))
 
@@ -69,7 +71,7 @@ class ModelFrame:
         """Apply `work` to each piece of the complete rows, in order."""
         recipe = self.recipe
         if self._held is not None:
-            return in_threads(work, self._held) if len(self._held) > 2 else map(work, self._held)
+            return map(work, self._held)
         outcomes = self.source.map(recipe.columns, lambda b: [work(r) for r in recipe.rows(b)])
         return chain.from_iterable(outcomes)
 

@@ -49,7 +49,7 @@ def _numbered(values: Floats) -> Basis:
 
 
 def _moments(scan: Scan) -> Moments:
-    moments = scan(Moments.of, add)
+    moments: Moments = scan(Moments.of, add)
     if not moments.n:
         raise MisuseError("Its column has no usable values.")
     return moments

@@ -35,7 +35,7 @@ _MOST_NUMERALS = 12
 
 @dataclass(frozen=True)
 class Survey:
-    """`missing` counts the dropped rows by column. `signature` tells one set of rows from another."""
+    """`missing` counts the dropped rows by column. `signature` identifies the set of rows."""
 
     variables: dict[str, Variable]
     learnt: Learnt
@@ -47,6 +47,8 @@ class Survey:
 
 @dataclass(frozen=True)
 class _Range:
+    """`total` is only an estimate, from a sample of the rows."""
+
     suffixes: tuple[str, ...]
     low: tuple[float, ...]
     total: tuple[float, ...]
@@ -78,7 +80,8 @@ def _summarise(value: Varying) -> _Range | _Tally:
         return _Range(value.suffixes, *(tuple(f(x, 1).tolist()) for f in (np.min, np.sum, np.max)))
     x = numbers(value)
     low, high = float(np.minimum.reduce(x)), float(np.maximum.reduce(x))
-    total = float(np.add.reduce(x)) if -LARGEST < low <= high < LARGEST else 0.0
+    sample = x[:: 1 + x.size // 1024]
+    total = float(np.add.reduce(sample)) * x.size / sample.size
     return _Range(("",), (low,), (total,), (high,))
 
 
@@ -123,7 +126,8 @@ def _survey_block(
         return _Partial(summaries, block.size, Counter(), 0)
     lacking, missing = incomplete_rows(holed, block, known)
     kept = np.flatnonzero(~lacking)
-    summaries = {text: _summarise(value[kept]) for text, value in values.items() if kept.size}
+    with np.errstate(all="ignore"):
+        summaries = {text: _summarise(value[kept]) for text, value in values.items() if kept.size}
     signature = int(scrambled(np.flatnonzero(lacking) + block.start).sum())
     return _Partial(summaries, kept.size, Counter(missing), signature)
 
@@ -135,9 +139,9 @@ def _numeric(text: str, summary: _Range, n: int) -> Numeric:
             f"The values of '{text}' are about {size:.0e} in size, too extreme for their squares "
             "to be computed. Change their units."
         )
-    means = tuple(total / n for total in summary.total)
+    means = (total / n for total in summary.total)
     centres = tuple(map(_centre, summary.low, means, summary.high))
-    return Numeric(summary.suffixes, summary.low, means, summary.high, centres)
+    return Numeric(summary.suffixes, summary.low, summary.high, centres)
 
 
 def _centre(low: float, mean: float, high: float) -> float:

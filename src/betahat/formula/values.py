@@ -72,7 +72,7 @@ def constants(value: object, what: str) -> tuple[Level, ...]:
     """An option that is one constant or a `c(...)` of them."""
     if is_varying(value):
         raise MisuseError(f"Its {what} must be written out, not taken from a column.")
-    return value if isinstance(value, tuple) else (value,)  # type: ignore[return-value]
+    return value if isinstance(value, tuple) else (value,)
 
 
 def constant_numbers(value: object, what: str) -> Floats:

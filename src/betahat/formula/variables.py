@@ -1,4 +1,4 @@
-"""What a variable is, as learnt from the training rows: its levels, or its range and mean."""
+"""What a variable is, as learnt from the training rows: its levels, or its range and centre."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,12 +20,11 @@ Contrast: TypeAlias = Literal["treatment", "polynomial", "sum"]
 class Numeric:
     """One or more columns of numbers. Each field has an entry for each column.
 
-    `centre` is the mean cut to a few binary digits, so that subtracting it is usually exact.
+    `centre` is near the mean, with few binary digits so that subtracting it is usually exact.
     """
 
     suffixes: tuple[str, ...]
     low: tuple[float, ...]
-    mean: tuple[float, ...]
     high: tuple[float, ...]
     centre: tuple[float, ...]
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from betahat.core.arrays import Floats, Ints
 
+_FEW_ROWS, _PIECE = 34, 500
+
 
 @dataclass(frozen=True)
 class Sparse:
@@ -36,12 +38,16 @@ class Sparse:
 
 @dataclass(frozen=True)
 class Matrix:
-    """X, with `width` columns. Row i of `dense` is column `places[i]`; the rest are `sparse`."""
+    """X, with `width` columns. Row i of `dense` is column `places[i]`; the rest are `sparse`.
+
+    `constant` says that the first column is all ones.
+    """
 
     width: int
     dense: Floats
     places: Ints
-    sparse: Sequence[Sparse] = ()
+    sparse: Sequence[Sparse]
+    constant: bool
 
     @property
     def size(self) -> int:
@@ -72,22 +78,35 @@ class Matrix:
             product[part.span] = np.transpose(sums)
         return product
 
-    def gram(self, weights: Floats | None = None, basis: Floats | None = None) -> Floats:
-        """X' W X; or the same for the columns X `basis`. Weights must not be negative."""
-        dense = self.dense if basis is None else self.times(basis)
-        roots = None if weights is None else np.sqrt(weights)
-        scaled = dense if roots is None else dense * roots
-        inner = scaled @ scaled.T
-        if basis is not None or not self.sparse:
+    def gram(self, weights: Floats | None = None, beside: Floats | None = None) -> Floats:
+        """A'WA, where A is X and then the rows of `beside`. Weights must not be negative."""
+        count = len(self.dense)
+        beside = np.empty((0, self.size)) if beside is None else np.atleast_2d(beside)
+        roots = 1.0 if weights is None else np.sqrt(weights)
+        # The sparse product reads one row of the data at a time.
+        scaled = np.empty((count + len(beside), self.size), order="F" if self.sparse else "C")
+        if self.sparse:
+            scaled[:count] = self.dense if weights is None else self.dense * roots
+        else:
+            np.multiply(self.dense, roots, out=scaled[:count])
+        np.multiply(beside, roots, out=scaled[count:])
+        inner = _inner(scaled)
+        if not self.sparse:
             return inner
-        gram = np.zeros((self.width, self.width))
-        gram[np.ix_(self.places, self.places)] = inner
-        for i, (part, cross) in enumerate(
-            zip(self.sparse, self._cross(scaled, roots), strict=True)
-        ):
-            gram[part.span, self.places], gram[self.places, part.span] = cross, cross.T
+        width = self.width + len(beside)
+        places = np.append(self.places, np.arange(self.width, width))
+        gram = np.zeros((width, width))
+        gram[places[:, None], places] = inner
+        cross = self._sparse_times(roots, scaled, width)
+        gram[:, places] += cross
+        gram[places] += cross.T
+        for i, part in enumerate(self.sparse):
             own = part.weighted(weights)
-            np.fill_diagonal(gram[part.span, part.span], part.sums(own))
+            # A dummy's square is itself, so its product with the constant gives the diagonal.
+            known = self.constant and part.values is None
+            np.fill_diagonal(
+                gram[part.span, part.span], cross[part.span, 0] if known else part.sums(own)
+            )
             for other in self.sparse[:i]:
                 shape = (part.width + 1, other.width + 1)
                 cells = part.codes * shape[1] + other.codes
@@ -96,18 +115,25 @@ class Matrix:
                 gram[other.span, part.span] = table[1:, 1:].T
         return gram
 
-    def _cross(self, scaled: Floats, roots: Floats | None) -> list[Floats]:
-        """The products of each sparse part with the dense columns."""
+    def _sparse_times(self, roots: Floats | float, scaled: Floats, width: int) -> Floats:
+        """The products of the sparse columns with the rows of `scaled`; zero for other columns."""
         from scipy.sparse import csc_array
 
-        by_row, starts = np.ascontiguousarray(scaled.T), np.arange(self.size + 1)
-        products = []
-        for part in self.sparse:
-            values = part.weighted(roots)
-            entries = np.ones(self.size) if values is None else values
-            columns = csc_array((entries, part.codes, starts), shape=(part.width + 1, self.size))
-            products.append((columns @ by_row)[1:])
-        return products
+        count = len(self.sparse)
+        places, entries = np.empty((self.size, count), np.int32), np.empty((self.size, count))
+        for i, part in enumerate(self.sparse):
+            # Each part has a row of its own for code 0.
+            np.add(part.codes, part.start + i, out=places[:, i], casting="unsafe")
+            entries[:, i] = roots if part.values is None else roots * part.values
+        starts = np.arange(0, places.size + 1, count, dtype=np.int32)
+        columns = csc_array((entries.ravel(), places.ravel(), starts), (width + count, self.size))
+        unused = [part.start + i for i, part in enumerate(self.sparse)]
+        return np.delete(columns @ scaled.T, unused, axis=0)
+
+    def whitened_gram(self, weights: Floats | None, basis: Floats) -> Floats:
+        """B'X'WXB for the matrix B in `basis`."""
+        whitened = self.times(basis)
+        return _inner(whitened if weights is None else whitened * np.sqrt(weights))
 
     def toarray(self) -> Floats:
         """X', with a row for each column."""
@@ -126,3 +152,19 @@ class Matrix:
         """The squared length of each row of X `basis`."""
         product = self.times(basis)
         return np.asarray(np.einsum("ij,ij->j", product, product))
+
+
+def _inner(rows: Floats) -> Floats:
+    """The products of all pairs of rows."""
+    count, size = rows.shape
+    pieces = size // _PIECE
+    if not 1 < count <= _FEW_ROWS or pieces < 2:
+        return rows @ rows.T
+    # BLAS does small general products in place, which for few rows beats its symmetric routine.
+    # Leaving out the first row is what keeps NumPy from choosing that routine.
+    stack = rows[:, : pieces * _PIECE].reshape(count, pieces, _PIECE).transpose(1, 0, 2)
+    rest = rows[:, pieces * _PIECE :]
+    inner = np.empty((count, count))
+    inner[1:] = (stack[:, 1:] @ stack.transpose(0, 2, 1)).sum(axis=0) + rest[1:] @ rest.T
+    inner[0] = rows[0] @ rows[0], *inner[1:, 0]
+    return inner

@@ -105,8 +105,9 @@ def triangulate(
     Aliased columns are found and dropped, unless `among` says which columns to keep.
     """
     squares = gram.diagonal()
+    kept: Ints
     if among is None:
-        sizes = np.sqrt(squares if centre is None else squares + centre**2 * gram[:1, 0])
+        sizes = np.sqrt(squares if centre is None else squares + centre**2 * squares[:1])
         kept = np.flatnonzero(np.sqrt(squares) > ALIAS_TOLERANCE * sizes)
     else:
         kept = among

@@ -186,10 +186,12 @@ def coefficient_chart(table: Columns, intercept: bool) -> Chart:
     statistic = np.nan_to_num(np.abs(np.asarray(table["statistic"], dtype=float)))
     slopes = np.arange(int(intercept and statistic.size > 1), statistic.size)
     shown = np.sort(slopes[np.argsort(-statistic[slopes], kind="stable")[:_MOST_COEFFICIENTS]])
-    values = [
-        np.asarray(table[x], dtype=float)[shown] for x in ("estimate", "conf_low", "conf_high")
-    ]
-    layers = [Rule("x", 0), Intervals(np.arange(shown.size, dtype=float), *values, horizontal=True)]  # type: ignore[misc]
+    estimate, low, high = (
+        np.asarray(table[name], dtype=float)[shown]
+        for name in ("estimate", "conf_low", "conf_high")
+    )
+    places = np.arange(shown.size, dtype=float)
+    layers: list[Layer] = [Rule("x", 0), Intervals(places, estimate, low, high, horizontal=True)]
     names = Axis(categories=[str(table["term"][j]) for j in shown])
     caption = "Estimates with 95% intervals. Their sizes depend on each predictor's units."
     if shown.size < slopes.size:

@@ -45,7 +45,8 @@ class Estimates:
         df: float,
     ) -> "Estimates":
         """`weight` is the sum of the weights in `gram`."""
-        inverse, relations = triangle.inverse, np.empty((design.width, 0))
+        inverse = triangle.inverse
+        relations: Floats = np.empty((design.width, 0))
         if triangle.kept.size < design.width:
             inverse = np.zeros((design.width, triangle.kept.size))
             inverse[triangle.kept] = triangle.inverse
@@ -85,7 +86,7 @@ class Estimates:
     @cached_property
     def std_errors(self) -> Floats:
         root = self.uncentred(self.root)
-        return np.sqrt(np.einsum("ij,ij->i", root, root))
+        return np.asarray(np.sqrt(np.einsum("ij,ij->i", root, root)))
 
     @property
     def covariance(self) -> Floats:

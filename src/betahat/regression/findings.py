@@ -8,22 +8,11 @@ from betahat.core.errors import FitError, listed
 from betahat.core.values import Columns, Finding
 from betahat.formula.design import Design
 from betahat.formula.frame import ModelFrame
-from betahat.formula.variables import Factor, Numeric
+from betahat.formula.variables import Factor
 from betahat.numeric.triangle import Triangle
 from betahat.regression.estimates import Estimates
-from betahat.regression.model import RowsUsed
 
 _NEARLY_ALIASED = 1e12
-
-
-def rows_used(frame: ModelFrame, n: int, weight: float) -> RowsUsed:
-    response, found = frame.response, frame.survey
-    figures = (
-        (*response.mean, *response.low, *response.high)
-        if isinstance(response, Numeric)
-        else tuple(map(float, response.counts))
-    )
-    return RowsUsed(n, found.n_dropped, found.signature, weight, figures)
 
 
 def require_enough_rows(frame: ModelFrame, n: int, rank: int | None = None) -> None:

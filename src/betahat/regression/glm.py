@@ -12,6 +12,7 @@ from betahat.core.errors import OptionError
 from betahat.core.numbers import number, p_clause, percent
 from betahat.core.options import require_choice, require_flag, require_fraction
 from betahat.core.progress import working
+from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.data.columns import level_text
 from betahat.data.opening import Data, Frame, as_frame
@@ -26,10 +27,9 @@ from betahat.regression.findings import (
     clear_terms,
     coefficient_findings,
     require_enough_rows,
-    rows_used,
 )
 from betahat.regression.irls import Likelihood, maximise
-from betahat.regression.model import Regression
+from betahat.regression.model import Regression, RowsUsed
 from betahat.regression.outcome import Outcome, binomial_outcome, numeric_response
 from betahat.regression.prediction import linear_predictor
 from betahat.regression.profile import profile_limits
@@ -92,7 +92,8 @@ def glm(
         outcome = binomial_outcome(frame, positive) if chosen.kind == "binomial" else None
         frame = frame.recoded(outcome) if outcome else numeric_response(frame, chosen)
         free_theta = chosen.name == "negative_binomial" and theta is None
-        fit = fit_generalized(frame, chosen, outcome, free_theta, kind, call)
+        with crunching(frame.size):
+            fit = fit_generalized(frame, chosen, outcome, free_theta, kind, call)
     return announced(fit)
 
 
@@ -138,7 +139,7 @@ def fit_generalized(
         family=family,
         estimates=estimates,
         robust=robust,
-        rows_used=rows_used(frame, n, summary.weight),
+        rows_used=RowsUsed.of(frame, n, summary.weight, summary.weight * summary.moments.mean),
         deviance=max(sums.deviance, 0.0),
         null_deviance=glm_fitting.null_deviance(likelihood),
         log_lik=glm_fitting.log_likelihood(likelihood, summary, sums.deviance),
@@ -195,7 +196,8 @@ class GeneralizedLinearModel(Regression):
     def _profile(self, level: float) -> Floats:
         with working("Profiling the likelihood"):
             likelihood = self.likelihood("A profile interval at this level")
-            return profile_limits(likelihood, self.estimates, self.deviance, level)
+            with crunching(likelihood.frame.size):
+                return profile_limits(likelihood, self.estimates, self.deviance, level)
 
     @cached_property
     def _usual_profile(self) -> Floats:
@@ -391,10 +393,12 @@ class GeneralizedLinearModel(Regression):
             title, note = "Odds ratio", "These multiply the odds, not the probability."
         else:
             title, note = "Risk ratio" if self.outcome else "Ratio of means", ""
+        if any(len(term.variables) > 1 for term in self.design.terms):
+            note += " An interaction's figure is a ratio of such ratios."
         shown = {"term": columns["term"], **_ratios(columns)}
         headers = {"term": "", "estimate": title, "conf_low": "2.5%", "conf_high": "97.5%"}
         slopes = {name: values[self.design.intercept :] for name, values in shown.items()}
-        return [Table("Effect of one more unit", slopes, headers, note)]
+        return [Table("Effect of one more unit", slopes, headers, note.strip())]
 
 
 def _ratios(columns: Columns) -> Columns:

@@ -85,7 +85,7 @@ def summarise_response(frame: ModelFrame, family: Family) -> ResponseSummary:
             grouped = 0 if family.counts else int(np.count_nonzero(y * (1 - y)))
         return Moments.of(y, weights), *weight_sums(rows), fractional, grouped
 
-    summary = ResponseSummary(*_without_terms(frame).fold(summarise, add_each))  # type: ignore[arg-type]
+    summary = ResponseSummary(*_without_terms(frame).fold(summarise, add_each))
     moments = summary.moments
     if not summary.n:
         raise FitError("No row has any trials or weight, so there is nothing to fit.")

@@ -14,10 +14,11 @@ from betahat.numeric.families import Family
 from betahat.numeric.triangle import ACCURATE, Triangle, triangulate
 from betahat.regression.separation import is_unbounded
 
-MOST_ITERATIONS = 100
+_MOST_ITERATIONS = 100
 _MOST_HALVINGS = 40
 # A step towards the optimum needs only a few digits of the curvature.
 _ROUGH = 1e11
+_UNITLESS_LINKS = ("logit", "probit", "cloglog", "cauchit", "log")
 _LEAST_SAMPLE, _SAMPLE_SHARE = 20_000, 16
 
 
@@ -53,7 +54,7 @@ def working_values(rows: Rows, family: Family, eta: Floats, mu: Floats) -> tuple
 
 @dataclass(frozen=True)
 class Likelihood:
-    """A family on a frame. `mean` is the mean response, and `n` counts the rows that have weight."""
+    """A family on a frame. `mean` is the mean response, and `n` counts the weighted rows."""
 
     frame: ModelFrame
     family: Family
@@ -104,7 +105,9 @@ class Likelihood:
 
         def regram(basis: Floats) -> Floats:
             return self.frame.fold(
-                lambda rows: rows.x.gram(working_values(rows, family, *state(rows))[0], basis)
+                lambda rows: rows.x.whitened_gram(
+                    working_values(rows, family, *state(rows))[0], basis
+                )
             )
 
         centre = self.frame.design.centre
@@ -118,10 +121,15 @@ class Likelihood:
         mean = np.array(self.mean or 1.0)
         return max(sums.pearson / self.n, 1e-12 * float(mean * mean / self.family.variance(mean)))
 
-    @property
-    def tolerance(self) -> float:
-        """Convergence is a squared step below this, in standard errors."""
-        return min(max(1e-20 * self.n**2, 1e-16), 1e-10)
+    def movement(self, step: Floats) -> float:
+        """The most that one coefficient's step changes any row's eta, where eta has no units."""
+        if self.family.link_name not in _UNITLESS_LINKS:
+            return 0.0
+        return float((np.abs(step) * self.frame.design.reach).max(initial=0))
+
+    def negligible(self, size: float, movement: float) -> bool:
+        """Whether a step of this squared size, in standard errors, would change no figure."""
+        return size <= min(max(1e-20 * self.n**2, 1e-16), 1e-7) and movement < 1e-6
 
     def flat_start(self) -> Floats:
         """Coefficients that give about the mean response in every row."""
@@ -129,7 +137,7 @@ class Likelihood:
         if self.frame.design.intercept:
             variables = self.frame.survey.variables
             offsets = (
-                getattr(variables[text], "mean", [0])[0] for text in self.frame.design.offsets
+                getattr(variables[text], "centre", [0])[0] for text in self.frame.design.offsets
             )
             with np.errstate(all="ignore"):
                 beta[0] = self.family.link.eta(np.array(self.mean)) - sum(offsets)
@@ -205,7 +213,8 @@ def approach(
         size = float(step @ sums.score) / likelihood.unit(sums)
         if not size < last / 10:
             return beta
-        if size * (size / last if last < math.inf else 1) < likelihood.tolerance:
+        shrinkage = size / last if last < math.inf else 1
+        if likelihood.negligible(size * shrinkage, likelihood.movement(step) * shrinkage**0.5):
             return beta + step
         best, beta, deviance, last = beta, beta + step, sums.deviance, size
 
@@ -222,25 +231,32 @@ def maximise(
     sums = None if beta is None else likelihood.sums(beta)
     if beta is None or sums is None or sums.deviance == math.inf:
         beta, sums, kept = _cold_start(likelihood, kept)
-    tolerance = 1e-3 if rough else likelihood.tolerance
     converged, direction, last = False, None, math.inf
-    for iteration in range(1, (8 if rough else MOST_ITERATIONS) + 1):
+    iteration = 0
+    while iteration < (8 if rough else _MOST_ITERATIONS):
+        iteration += 1
         triangle = likelihood.triangle(beta, sums.gram, kept, ACCURATE if kept is None else _ROUGH)
         kept, step = triangle.kept, triangle.solve(sums.score)
         size = float(step @ sums.score) / likelihood.unit(sums)
+        movement = likelihood.movement(step)
         # Near a finite optimum the steps shrink fast, until they are rounding error.
-        if last / 50 < size < max(1e-8, tolerance):
-            if is_unbounded(likelihood.frame, likelihood.family, step):
-                direction = step
-                break
-            converged = size >= last
-        if converged := converged or size <= tolerance:
+        stalling = direction is None and last / 50 < size < 1e-3 and movement > 1e-3
+        if stalling and is_unbounded(likelihood.frame, likelihood.family, step):
+            direction = step
+        if direction is None:
+            settled = (
+                size < 1 and movement < 0.1 if rough else likelihood.negligible(size, movement)
+            )
+            converged = settled or last <= size < 1e-10
+        if converged or (direction is not None and size < 1e-8):
             break
         moved = descend(likelihood, beta, step, sums.deviance)
         if moved is None or np.array_equal(moved[0], beta):
-            converged = size < 1e-6
+            converged = size < 1e-6 and direction is None
             break
         (beta, sums), last = moved, size
     if not rough and (triangle.inflation > ACCURATE or not converged):
         triangle = likelihood.triangle(beta, sums.gram, kept, ACCURATE)
-    return Optimum(beta + step if converged else beta, triangle, sums, iteration, converged, direction)
+    return Optimum(
+        beta + step if converged else beta, triangle, sums, iteration, converged, direction
+    )

@@ -21,7 +21,8 @@ _EXTENDED_CELLS = 100_000
 class Solution:
     """`beta` has a column for each response. `residual` has the residuals' cross-products.
 
-    `n` counts the rows of positive weight. `log_weights` and `weight` are sums over them.
+    `n` counts the rows of positive weight. `log_weights` and `weight` are sums over them, and
+    `totals` are the weighted sums of the responses.
     """
 
     triangle: Triangle
@@ -31,6 +32,7 @@ class Solution:
     n: int
     log_weights: float
     weight: float
+    totals: Floats
 
     @property
     def effects(self) -> Floats:
@@ -46,26 +48,22 @@ def weight_sums(rows: Rows) -> tuple[int, float, float]:
     return positive.size, float(np.log(positive).sum()), float(positive.sum())
 
 
-def _products(rows: Rows, residuals: Floats) -> tuple[Floats, Floats]:
-    if rows.offset is not None:
-        residuals -= rows.offset
-    weighted = residuals if rows.weights is None else residuals * rows.weights
-    return rows.x.dot(weighted), weighted @ residuals.T
-
-
 def least_squares(frame: ModelFrame) -> Solution:
     design, response = frame.design, frame.response
     mean = response.centre if isinstance(response, Numeric) else (0.5,)
     shift = np.array(mean) * design.intercept
 
-    def first_pass(rows: Rows) -> tuple[Floats | float, ...]:
-        products = _products(rows, rows.y - shift[:, None])
-        return rows.x.gram(rows.weights), *products, *weight_sums(rows)
+    def first_pass(rows: Rows) -> tuple[Floats, Floats, int, float, float]:
+        y = rows.y if rows.offset is None else rows.y - rows.offset
+        totals = rows.y.sum(axis=-1) if rows.weights is None else rows.y @ rows.weights
+        return rows.x.gram(rows.weights, y - shift[:, None]), totals, *weight_sums(rows)
 
-    gram, score, total, n, log_weights, weight = frame.fold(first_pass, add_each)  # type: ignore[assignment]
+    both, totals, n, log_weights, weight = frame.fold(first_pass, add_each)
+    p = design.width
+    gram, score, total = both[:p, :p], both[:p, p:], both[p:, p:]
     triangle = triangulate(
         gram,
-        lambda basis: frame.fold(lambda rows: rows.x.gram(rows.weights, basis)),
+        lambda basis: frame.fold(lambda rows: rows.x.whitened_gram(rows.weights, basis)),
         centre=design.centre,
     )
     beta = triangle.solve(score)
@@ -75,16 +73,18 @@ def least_squares(frame: ModelFrame) -> Solution:
     if rough or triangle.inflation > _REFINE_INFLATION:
         for _ in range(1 + (triangle.inflation > 1e8)):
             beta, residual = _refine(frame, triangle, beta)
-    return Solution(triangle, gram, beta, residual, n, log_weights, weight)
+    return Solution(triangle, gram, beta, residual, n, log_weights, weight, np.atleast_1d(totals))
 
 
 def _refine(frame: ModelFrame, triangle: Triangle, beta: Floats) -> tuple[Floats, Floats]:
     """Regress the residuals on the columns again, which removes most of the rounding error."""
-    small = frame.survey.n * frame.design.width <= _EXTENDED_CELLS
+    small = frame.size <= _EXTENDED_CELLS
 
     def summarise(rows: Rows) -> tuple[Floats, Floats]:
         wide = beta.astype(np.longdouble) if small and not rows.x.sparse else beta
-        return _products(rows, rows.y - rows.x.times(wide))
+        residuals = rows.y - rows.predictor(wide)
+        weighted = residuals if rows.weights is None else residuals * rows.weights
+        return rows.x.dot(weighted), weighted @ residuals.T
 
     score, squares = (total.astype(float) for total in frame.fold(summarise, add_each))
     step = triangle.solve(score)

@@ -12,6 +12,7 @@ from betahat.core.errors import DataError, FormulaError, OptionError
 from betahat.core.numbers import number, p_clause, percent
 from betahat.core.options import require_choice, require_fraction
 from betahat.core.progress import working
+from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Facts, Finding, Page
 from betahat.data.opening import Data, Frame, as_frame
 from betahat.data.source import Source
@@ -24,10 +25,9 @@ from betahat.regression.findings import (
     clear_terms,
     coefficient_findings,
     require_enough_rows,
-    rows_used,
 )
 from betahat.regression.least_squares import Solution, least_squares
-from betahat.regression.model import Regression
+from betahat.regression.model import Regression, RowsUsed
 from betahat.regression.outcome import numeric_response
 from betahat.regression.prediction import linear_predictor
 from betahat.regression.robust import robust_kind, with_sandwich
@@ -73,7 +73,8 @@ def lm(
 
 def fit_linear(frame: ModelFrame, robust: str | None, call: str) -> "LinearModel":
     require_enough_rows(frame, frame.survey.n)
-    return linear_model(frame, least_squares(frame), 0, robust, call)
+    with crunching(frame.size):
+        return linear_model(frame, least_squares(frame), 0, robust, call)
 
 
 def linear_model(
@@ -98,7 +99,7 @@ def linear_model(
         family=GAUSSIAN,
         estimates=estimates,
         robust=robust,
-        rows_used=rows_used(frame, n, solution.weight),
+        rows_used=RowsUsed.of(frame, n, solution.weight, float(solution.totals[which])),
         deviance=squares,
         null_deviance=squares + float(np.square(effects[design.intercept :]).sum()),
         log_lik=gaussian_log_lik(squares, n, solution.log_weights),

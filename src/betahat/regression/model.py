@@ -28,14 +28,19 @@ from betahat.results.result import NOT_SAVED, Result
 class RowsUsed:
     """Enough about the training rows to tell whether two models were fitted to the same ones.
 
-    `n` counts the rows with a positive weight. `response` is the response's mean and range.
+    `n` counts the rows with a positive weight. `weight` and `total` sum the weights and the
+    weighted response.
     """
 
     n: int
     n_dropped: int
     signature: int
     weight: float
-    response: tuple[float, ...]
+    total: float
+
+    @classmethod
+    def of(cls, frame: ModelFrame, n: int, weight: float, total: float) -> "RowsUsed":
+        return cls(n, frame.survey.n_dropped, frame.survey.signature, weight, total)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -124,7 +129,7 @@ class Regression(Result):
         return Fitted(self.family, self.estimates, self.deviance, self.df_residual)
 
     def _source(self) -> Source | None:
-        return self.frame and self.frame.source
+        return self.frame.source if self.frame else None
 
     def _new_rows(self, new: Data | None) -> Source:
         return (

@@ -44,7 +44,7 @@ def _as_float(y: Array, weights: Floats | None) -> tuple[Array, Floats | None]:
 def _refuse(frame: ModelFrame, test: Callable[[Array], Bools], rule: str, remedy: str) -> None:
     """Raise an error if some value of the response passes the test."""
     text = frame.specification.response
-    found = frame.first_row(lambda rows: np.atleast_2d(test(rows.values[text])).any(axis=0), text)
+    found = frame.first_row(lambda rows: np.atleast_2d(test(rows.values[text])).max(axis=0), text)
     if found:
         value = ", ".join(f"{x:g}" for x in np.atleast_1d(found[1]))
         raise DataError(f"{rule} In row {found[0]}, {text} is {value}. {remedy}")

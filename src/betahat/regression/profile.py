@@ -83,7 +83,9 @@ class _Profile:
             point = self.advance(last, stride)
             if point is None and last.root >= cutoff:
                 break
-            if point is None or (last.root < cutoff < point.root and point.root - last.root > _WIDEST_GAP):
+            if point is None or (
+                last.root < cutoff < point.root and point.root - last.root > _WIDEST_GAP
+            ):
                 stride /= 4
                 continue
             points.append(point)
@@ -143,7 +145,9 @@ def profile_limits(
         contrast[j] = 1
         profile = _Profile(likelihood, guide, contrast, deviance, estimates.dispersion)
         along = guide.solve(contrast)
-        origin = _Point(estimates.coefficients[j], 0.0, estimates.centred, along / (contrast @ along))
+        origin = _Point(
+            estimates.coefficients[j], 0.0, estimates.centred, along / (contrast @ along)
+        )
         stride = reach / 5 * estimates.std_errors[j]
         sides = [profile.trace(origin, sign * stride, cutoff, reach) for sign in (-1, 1)]
         limits[:, j] = _limits(sides[0], sides[1], cutoff)

@@ -26,8 +26,8 @@ def _with_trend(x: Floats, y: Floats) -> list[Layer]:
     return [Points(x, y), Line(*trend(x, y), role="trend")]
 
 
-def quantile_panel(values: Floats, label: str) -> Panel:
-    """Values against normal quantiles, with a pointwise 95% envelope from their order statistics."""
+def quantile_panel(values: Floats, label: str, free_scale: bool) -> Panel:
+    """Values against normal quantiles, in the order statistics' pointwise 95% envelope."""
     ordered = np.sort(values[np.isfinite(values)])
     n = ordered.size
     ranks = np.arange(n)
@@ -36,8 +36,13 @@ def quantile_panel(values: Floats, label: str) -> Panel:
         tail = np.unique(np.geomspace(1, n // 2, 3 * _TAIL_DRAWN).astype(int)) - 1
         ranks = np.unique(np.concatenate([middle, tail, n - 1 - tail]))
     expected = special.ndtri((ranks + 0.625) / (n + 0.25))
-    low, high = (special.ndtri(special.betaincinv(ranks + 1, n - ranks, p)) for p in (0.025, 0.975))
-    layers = [
+    # Residuals have a mean and a spread that were fitted, which keeps them nearer the line.
+    share = special.ndtr(expected)
+    density = np.exp(-(expected**2) / 2) / np.sqrt(2 * np.pi)
+    pinned = (1 + free_scale * expected**2 / 2) * density**2 / (share * (1 - share))
+    limits = (special.ndtri(special.betaincinv(ranks + 1, n - ranks, p)) for p in (0.025, 0.975))
+    low, high = (expected + (limit - expected) * np.sqrt(1 - pinned) for limit in limits)
+    layers: list[Layer] = [
         Band(expected, low, high),
         Line(expected, expected, role="guide"),
         Points(expected, ordered[ranks]),
@@ -58,14 +63,14 @@ def _influence(leverage: Floats, scaled: Floats, cook: Floats, index: Ints, rank
 def _binned_panels(y: Floats, fitted: Floats, weights: Floats) -> list[Panel]:
     fine = Binned.of(equal_bins(fitted, Binned.usual_count(y.size)), y, fitted, weights)
     reach = 1.96 * fine.std_error
-    residual_layers = [
+    residual_layers: list[Layer] = [
         Band(fine.fitted, -reach, reach),
         Rule("y", 0),
         Points(fine.fitted, fine.observed - fine.fitted),
     ]
     coarse = Binned.of(equal_bins(fitted, 10), y, fitted, weights)
     diagonal = np.array([0.0, 1.0])
-    calibration = [
+    calibration: list[Layer] = [
         Line(diagonal, diagonal, role="guide"),
         Intervals(coarse.fitted, coarse.observed, *coarse.wilson_limits()),
     ]
@@ -114,7 +119,7 @@ def residual_chart(frame: ModelFrame, model: Fitted) -> Chart:
         "Residuals",
         [
             Panel("Residuals and fitted values", x, Axis(raw_label), residuals),
-            quantile_panel(shown, label),
+            quantile_panel(shown, label, family.free_dispersion),
             Panel("Scale-location", x, Axis(f"√|{label}|"), _with_trend(fitted, spread)),
             influence,
         ],

@@ -12,9 +12,13 @@ from betahat.numeric.families import Family
 _UNBOUNDED_ABOVE = ("logit", "probit", "cloglog", "cauchit")
 
 
+def _larger(one: Floats, other: Floats) -> Floats:
+    return np.maximum(one, other)
+
+
 def _sides(rows: Rows, family: Family) -> Floats:
     """1 where a row's fit improves as eta rises without limit, -1 as it falls, else 0."""
-    sides = -(rows.y == 0).astype(float)
+    sides: Floats = -(rows.y == 0).astype(float)
     return sides + (rows.y == 1) if family.link_name in _UNBOUNDED_ABOVE else sides
 
 
@@ -32,7 +36,7 @@ def is_unbounded(frame: ModelFrame, family: Family, direction: Floats) -> bool:
             gain = gain[rows.weights > 0]
         return np.array([gain.max(initial=0), -gain.min(initial=0)])
 
-    gain, loss = frame.fold(extremes, np.maximum)
+    gain, loss = frame.fold(extremes, _larger)
     return bool(gain > 1e-3 and loss < 1e-6 * gain)
 
 
@@ -45,7 +49,7 @@ def _ranges(frame: ModelFrame, family: Family) -> Floats:
         groups = [x[:, (sides >= 0) & used], x[:, (sides <= 0) & used]]
         return np.array([[-g.min(1, initial=np.inf), g.max(1, initial=-np.inf)] for g in groups])
 
-    return frame.fold(summarise, np.maximum)
+    return frame.fold(summarise, _larger)
 
 
 def runaway_columns(frame: ModelFrame, family: Family, direction: Floats) -> tuple[Ints, Ints]:

@@ -217,7 +217,9 @@ def test_dates_are_right_or_refused(values, form):
 def test_typing_never_loses_a_value(texts):
     result = typed(texts)
     if not isinstance(result, str):
-        assert [value is None for value in result] == [t.strip() in ("", ".", "..") for t in texts]
+        # A dot marks a missing number, but among text it is data.
+        marks = ("",) if any(isinstance(value, str) for value in result) else ("", ".", "..")
+        assert [value is None for value in result] == [text.strip() in marks for text in texts]
 
 
 @seeded

@@ -1,0 +1,153 @@
+import warnings
+
+import numpy as np
+import pytest
+from scipy import optimize, special
+
+import betahat as bh
+from betahat.regression import irls
+from tests.support import assert_close, assert_columns, codes, floats, table
+
+MIXED = table("mixed")
+
+
+def separated(formula, data, **options):
+    with pytest.warns(bh.BetahatWarning, match="separation"):
+        fit = bh.glm(formula, data, **({"family": "binomial"} | options))
+    return next(finding.message for finding in fit.findings if finding.code == "separation")
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog", "cauchit"])
+def test_quasi_separation_names_the_term(link):
+    data = {"x": [0, 0, 0, 0, 1, 1, 1, 1], "y": [0, 1, 0, 1, 1, 1, 1, 1]}
+    assert "separation by x:" in separated("y ~ x", data, link=link)
+
+
+def test_separation_names_only_the_terms_that_cause_it():
+    assert "separation by z:" in separated("I(z > 4) ~ x + z + a", MIXED)
+    assert "separation by x, z:" in separated("I(z + 2 * x > 4) ~ x + z", MIXED)
+    assert "separation by a:" in separated('I(event == 1 & a != "ana") ~ x + a', MIXED)
+    assert "separation by a:" in separated(
+        'I(count * (a != "bea")) ~ x + a', MIXED, family="poisson"
+    )
+
+
+def has_no_maximum(x, y):
+    """Konis' linear programme: can some direction improve a row's fit and harm none?"""
+    signed = np.column_stack([np.ones(len(y)), x]) * (2 * y - 1)[:, None]
+    return optimize.linprog(-signed.sum(0), -signed, np.zeros(len(y)), bounds=(-1, 1)).fun < -1e-7
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+def test_separation_agrees_with_linear_programming(link):
+    rng, verdicts = np.random.default_rng(7), []
+    for _ in range(150):
+        n, p = rng.integers(8, 40), rng.integers(1, 5)
+        x = rng.normal(size=(n, p)).round(rng.choice([0, 3]))
+        y = (x @ rng.normal(scale=2, size=p) + rng.logistic(size=n) > 0).astype(int)
+        if y.min() == y.max():
+            continue
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", bh.BetahatWarning)
+            data = {"y": y, **{f"x{j}": x[:, j] for j in range(p)}}
+            fit = bh.glm("y ~ .", data, family="binomial", link=link)
+        verdicts.append(has_no_maximum(x, y))
+        assert ("separation" in codes(fit), fit.converged) == (verdicts[-1], not verdicts[-1])
+    assert 0.2 < np.mean(verdicts) < 0.8
+
+
+def test_an_extreme_predictor_is_not_separation():
+    x = MIXED["x"].to_numpy().copy()
+    x[MIXED["event"].arg_max()] = 1e5
+    assert codes(bh.glm("y ~ x", {"y": MIXED["event"], "x": x}, family="binomial")) == []
+
+
+def test_step_halving_finds_a_fit_for_which_r_needs_starting_values():
+    fit = bh.glm("count ~ exposure + b", MIXED, family="poisson", link="identity")
+    assert fit.converged
+    assert_close(fit.augment()["fitted"].sum(), MIXED["count"].sum(), 1e-9)
+
+
+def test_a_fit_on_the_boundary_says_so():
+    data = {"x": range(8), "y": [0, 0, 0, 1, 0, 4, 9, 14]}
+    with pytest.warns(bh.BetahatWarning, match="edge of the means"):
+        bh.glm("y ~ x", data, family="poisson", link="identity")
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "gamma", "negative_binomial"])
+@pytest.mark.parametrize("rare_rows", [0, 12])
+def test_a_start_from_a_sample_changes_nothing(family, rare_rows, monkeypatch):
+    rng, n = np.random.default_rng(8), 100_000
+    x, g = rng.normal(size=n), np.sort(rng.integers(12, size=n))
+    g[:rare_rows] = 99
+    mean = np.exp(x / 2 + g % 3 / 4)
+    y = {
+        "binomial": rng.random(n) < special.expit(np.log(mean)),
+        "gamma": rng.gamma(3, mean / 3),
+    }.get(family, rng.negative_binomial(30, 30 / (30 + mean)))
+    arguments = "y ~ x + I(2 * x) + factor(g)", {"y": y, "x": x, "g": g}
+    options = {"family": family, "link": None if family == "binomial" else "log"}
+    warm = bh.glm(*arguments, **options)
+    monkeypatch.setattr(irls, "_warm_start", lambda likelihood: None)
+    cold = bh.glm(*arguments, **options)
+    assert_columns(warm.tidy(), cold.tidy()["estimate", "std_error"].to_dict(), 1e-6)
+    assert warm.glance()["interval"] == "wald"
+
+
+def test_probabilities_of_both_classes():
+    fit = bh.glm("b ~ y", MIXED, family="binomial", positive="high")
+    chances = fit.predict_proba(MIXED)
+    assert chances.columns == ["high", "low"]
+    assert_close(chances["high"], fit.predict(MIXED), 1e-15)
+    assert_close(chances["low"], 1 - fit.predict(MIXED), 1e-15)
+    band = fit.predict({"y": [-40, 3, 40]}, interval="confidence")
+    assert (np.diff(np.pad(band["conf_low", "estimate", "conf_high"], ((0, 0), (1, 0)))) >= 0).all()
+    assert band["conf_high"].max() <= 1
+    assert_close(special.expit(fit.predict(scale="link")), fit.predict(), 1e-12)
+
+
+def test_odds_ratios_are_exponentiated_estimates_and_limits():
+    fit = bh.glm("event ~ x", MIXED, family="binomial")
+    names = ("estimate", "conf_low", "conf_high")
+    assert_columns(fit.odds_ratios(), {name: np.exp(floats(fit.tidy()[name])) for name in names})
+    with pytest.raises(bh.BetahatError, match="need the logit link"):
+        bh.glm("event ~ x", MIXED, family="binomial", link="probit").odds_ratios()
+
+
+def test_overdispersion_is_noticed():
+    assert codes(bh.glm("burst ~ x", MIXED, family="poisson")) == ["overdispersion"]
+    assert (
+        codes(bh.glm("count ~ x + z + a + b", MIXED, family="poisson", offset="log(exposure)"))
+        == []
+    )
+
+
+def test_counts_with_no_extra_variance_have_infinite_theta():
+    fit = bh.glm("k ~ x", MIXED.filter(MIXED["k"] < 5), family="negative_binomial")
+    assert (fit.glance()["theta"], codes(fit)) == (np.inf, ["theta_infinite"])
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "message"),
+    [
+        ("y ~ x", {"family": "poison"}, "Did you mean 'poisson'"),
+        ("count ~ x", {"family": "poisson", "link": "logit"}, "link must be one of"),
+        ("y ~ x", {"family": "poisson"}, r"cannot be negative. In row \d+, y is -"),
+        ("count ~ x", {"family": "gamma"}, "above zero"),
+        ("k ~ x", {"family": "binomial"}, "needs two values, but 'k' has more"),
+        ("a ~ x", {"family": "binomial"}, "'a' has 3.*multinom"),
+        ("I(k > 0) ~ x", {"family": "binomial"}, "is constant"),
+        ("cbind(0 * k, k) ~ x", {"family": "binomial"}, "is constant"),
+        ("cbind(k, k - 2) ~ x", {"family": "binomial"}, "cannot be negative"),
+        ("b ~ x", {"family": "binomial", "positive": "hihg"}, "Did you mean 'high'"),
+        ("count ~ x", {"family": "poisson", "positive": 1}, "positive needs"),
+        ("count ~ x", {"family": "poisson", "theta": 1}, "theta belongs"),
+        ("count ~ 0 + x", {"family": "poisson", "link": "identity"}, "No coefficients were found"),
+        ("y ~ x", {"robust": "HC9"}, "robust must be one of"),
+        ("y ~ x", {"robust": "HC3", "cluster": "g"}, "must be HC0 or HC1"),
+        ("y ~ x", {"cluster": "k > 0"}, "only one"),
+    ],
+)
+def test_bad_input_names_its_cause(formula, options, message):
+    with pytest.raises(bh.BetahatError, match=message):
+        bh.glm(formula, MIXED, **options)

@@ -1,0 +1,49 @@
+"""One result of every kind, for the contract suite and the saved-model tests.
+
+`python -m tests.results.examples` saves those that have no file yet in the current format.
+"""
+
+import json
+from functools import cache
+from pathlib import Path
+
+import betahat as bh
+from betahat.results.storage import FORMAT
+from tests.support import table
+
+SAVED = Path(__file__).with_name("saved")
+EXAMPLES = {
+    "lm": lambda d: bh.lm("y ~ poly(x, 2) + ns(z, 3) + a * b + gappy + I(2 * gappy)", d),
+    "lm_weighted": lambda d: bh.lm("y ~ scale(x) + ordered(k) + flag", d, weights="w", cluster="g"),
+    "lm_empty": lambda d: bh.lm("y ~ 1", d),
+    "logistic": lambda d: bh.glm("b ~ y * x + h", d, family="binomial"),
+    "grouped": lambda d: bh.glm(
+        "cbind(successes, trials - successes) ~ x", d, family="quasibinomial"
+    ),
+    "poisson": lambda d: bh.glm("count ~ bs(x, 4)", d, family="poisson", offset="log(exposure)"),
+    "negative_binomial": lambda d: bh.glm("burst ~ x + a", d, family="negative_binomial"),
+    "gamma": lambda d: bh.glm("cost ~ x + cut(z, c(0, 5, 9))", d, family="gamma", robust=True),
+}
+
+
+@cache
+def example(name):
+    return EXAMPLES[name](table("mixed"))
+
+
+def answers(result):
+    """What a result says, as plain values."""
+    said = json.loads(result.to_json())
+    said["findings"] = [finding["code"] for finding in said["findings"]]
+    if hasattr(result, "predict"):
+        said["predict"] = result.predict(table("mixed")[:12]).tolist()
+    return said
+
+
+if __name__ == "__main__":
+    folder = SAVED / f"format{FORMAT}"
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in EXAMPLES:
+        if not (folder / f"{name}.bh").exists():
+            example(name).save(folder / f"{name}.bh")
+            (folder / f"{name}.json").write_text(json.dumps(answers(example(name))) + "\n")
