@@ -12,18 +12,48 @@ from betahat.core.version import VERSION as __version__
 if TYPE_CHECKING:
     from betahat import datasets
     from betahat.data.reading import read
+    from betahat.explore.chisq_test import chisq_test
+    from betahat.explore.cor import cor
+    from betahat.explore.describe import describe
+    from betahat.regression.anova import anova
+    from betahat.regression.categorical.loglinear import loglinear
+    from betahat.regression.categorical.multinom import multinom
     from betahat.regression.glm import glm
     from betahat.regression.lm import lm
+    from betahat.regression.step import step
     from betahat.results.storage import load
 
 _HOMES = {
+    "anova": "regression.anova",
+    "chisq_test": "explore.chisq_test",
+    "cor": "explore.cor",
+    "describe": "explore.describe",
     "glm": "regression.glm",
+    "loglinear": "regression.categorical.loglinear",
+    "multinom": "regression.categorical.multinom",
+    "step": "regression.step",
     "lm": "regression.lm",
     "load": "results.storage",
     "read": "data.reading",
 }
 
-__all__ = ["BetahatError", "BetahatWarning", "__version__", "datasets", "glm", "lm", "load", "read"]
+__all__ = [
+    "BetahatError",
+    "BetahatWarning",
+    "__version__",
+    "anova",
+    "chisq_test",
+    "cor",
+    "datasets",
+    "describe",
+    "glm",
+    "lm",
+    "load",
+    "loglinear",
+    "multinom",
+    "read",
+    "step",
+]
 
 
 def __dir__() -> list[str]:

@@ -9,10 +9,14 @@ from pathlib import Path
 
 import betahat as bh
 from betahat.results.storage import FORMAT
+from tests.explore import examples as explore
+from tests.regression.categorical import examples as categorical
 from tests.support import table
 
 SAVED = Path(__file__).with_name("saved")
 EXAMPLES = {
+    **explore.EXAMPLES,
+    **categorical.EXAMPLES,
     "lm": lambda d: bh.lm("y ~ poly(x, 2) + ns(z, 3) + a * b + gappy + I(2 * gappy)", d),
     "lm_weighted": lambda d: bh.lm("y ~ scale(x) + ordered(k) + flag", d, weights="w", cluster="g"),
     "lm_empty": lambda d: bh.lm("y ~ 1", d),

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
-from betahat.cli import models, regression
+from betahat.cli import categorical, explore, models, regression
 from betahat.core.errors import BetahatError, BetahatWarning
 from betahat.core.version import VERSION
 from betahat.render.characters import safe_text
@@ -30,7 +30,12 @@ app = App(
     print_error=False,
     exit_on_error=False,
 )
-_COMMANDS: list[Any] = [*regression.COMMANDS, *models.COMMANDS]
+_COMMANDS: list[Any] = [
+    *explore.COMMANDS,
+    *regression.COMMANDS,
+    *categorical.COMMANDS,
+    *models.COMMANDS,
+]
 for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)
 

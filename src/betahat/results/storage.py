@@ -37,6 +37,11 @@ _TYPES = {
     "outcome": "regression.outcome:Outcome",
     "lm": "regression.lm:LinearModel",
     "glm": "regression.glm:GeneralizedLinearModel",
+    "multinom": "regression.categorical.multinom:MultinomialModel",
+    "loglinear": "regression.categorical.loglinear:LoglinearModel",
+    "describe": "explore.describe:Description",
+    "cor": "explore.cor:Correlations",
+    "chisq_test": "explore.chisq_test:ChiSquareTest",
 }
 _TAGS = {f"betahat.{place}": tag for tag, place in _TYPES.items()}
 

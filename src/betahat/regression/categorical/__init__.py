@@ -1,0 +1,1 @@
+"""Models of categories: multinomial and log-linear."""
