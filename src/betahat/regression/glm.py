@@ -22,6 +22,7 @@ from betahat.formula.specification import PerRow
 from betahat.numeric import tails
 from betahat.numeric.families import Family
 from betahat.regression import glm_fitting
+from betahat.regression.comparison import Comparison, RowsUsed
 from betahat.regression.estimates import Estimates
 from betahat.regression.findings import (
     clear_terms,
@@ -29,7 +30,7 @@ from betahat.regression.findings import (
     require_enough_rows,
 )
 from betahat.regression.irls import Likelihood, maximise
-from betahat.regression.model import Regression, RowsUsed
+from betahat.regression.model import Regression
 from betahat.regression.outcome import Outcome, binomial_outcome, numeric_response
 from betahat.regression.prediction import linear_predictor
 from betahat.regression.profile import profile_limits

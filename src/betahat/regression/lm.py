@@ -20,6 +20,7 @@ from betahat.formula.frame import ModelFrame, model_frame
 from betahat.formula.specification import PerRow, row_values
 from betahat.numeric import tails
 from betahat.numeric.families import GAUSSIAN, gaussian_log_lik
+from betahat.regression.comparison import Comparison, RowsUsed
 from betahat.regression.estimates import Estimates
 from betahat.regression.findings import (
     clear_terms,
@@ -27,7 +28,7 @@ from betahat.regression.findings import (
     require_enough_rows,
 )
 from betahat.regression.least_squares import Solution, least_squares
-from betahat.regression.model import Regression, RowsUsed
+from betahat.regression.model import Regression
 from betahat.regression.outcome import numeric_response
 from betahat.regression.prediction import linear_predictor
 from betahat.regression.robust import robust_kind, with_sandwich

@@ -18,29 +18,11 @@ from betahat.formula.design import Design
 from betahat.formula.frame import ModelFrame, per_source_row
 from betahat.formula.rows import Rows
 from betahat.numeric.families import Family
+from betahat.regression.comparison import RowsUsed
 from betahat.regression.estimates import Estimates
 from betahat.regression.residuals import Fitted
 from betahat.regression.robust import Robust
 from betahat.results.result import NOT_SAVED, Result
-
-
-@dataclass(frozen=True)
-class RowsUsed:
-    """Enough about the training rows to tell whether two models were fitted to the same ones.
-
-    `n` counts the rows with a positive weight. `weight` and `total` sum the weights and the
-    weighted response.
-    """
-
-    n: int
-    n_dropped: int
-    signature: int
-    weight: float
-    total: float
-
-    @classmethod
-    def of(cls, frame: ModelFrame, n: int, weight: float, total: float) -> "RowsUsed":
-        return cls(n, frame.survey.n_dropped, frame.survey.signature, weight, total)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

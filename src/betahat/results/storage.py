@@ -33,7 +33,7 @@ _TYPES = {
     "design": "formula.design:Design",
     "estimates": "regression.estimates:Estimates",
     "robust": "regression.robust:Robust",
-    "rows_used": "regression.model:RowsUsed",
+    "rows_used": "regression.comparison:RowsUsed",
     "outcome": "regression.outcome:Outcome",
     "lm": "regression.lm:LinearModel",
     "glm": "regression.glm:GeneralizedLinearModel",
