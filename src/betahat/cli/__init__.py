@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
-from betahat.cli import categorical, explore, models, regression
+from betahat.cli import categorical, explore, models, regression, workflow
 from betahat.core.errors import BetahatError, BetahatWarning
 from betahat.core.version import VERSION
 from betahat.render.characters import safe_text
@@ -33,6 +33,7 @@ app = App(
 _COMMANDS: list[Any] = [
     *explore.COMMANDS,
     *regression.COMMANDS,
+    *workflow.COMMANDS,
     *categorical.COMMANDS,
     *models.COMMANDS,
 ]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
@@ -14,7 +14,6 @@ from betahat.core.progress import working
 
 if TYPE_CHECKING:
     from betahat.data.source import Source
-    from betahat.results.result import Result
 
 DataFile = Annotated[
     str,
@@ -70,11 +69,17 @@ class Output:
     plot: Path | None = None
     save: Path | None = None
 
-    def deliver(self, inputs: "tuple[Path, ...]", compute: "Callable[[], Result]") -> None:
+    def deliver(
+        self, inputs: "tuple[Path, ...]", compute: "Callable[[], Any]", augment: Path | None = None
+    ) -> None:
         """Check the output paths before the work, then do it and write everything."""
-        require_separate(inputs, self.report, self.plot, self.save)
+        require_separate(inputs, self.report, self.plot, self.save, augment)
         result = compute()
         with all_or_nothing():
+            if augment:
+                from betahat.data.files.writer import write_file
+
+                write_file(result.augment(), augment)
             if self.plot:
                 result.plot(path=self.plot)
             if self.report:

@@ -1,12 +1,16 @@
 """The commands that fit a regression."""
 
 from dataclasses import asdict, dataclass
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 import betahat as bh
 from betahat.cli.common import OUTPUT, READING, DataFile, Output, Reading
+
+if TYPE_CHECKING:
+    from betahat.data.source import Source
 
 Formula = Annotated[
     str, Parameter(help="The model in R's notation, in quotes: `'y ~ log(x) + group'`.")
@@ -23,12 +27,14 @@ class Fitting:
         offset: A term whose coefficient is fixed at 1, such as `'log(exposure)'`.
         robust: HC0, HC1, HC2 or HC3, for standard errors that allow unequal variances.
         cluster: A column of groups whose rows may be correlated, for clustered standard errors.
+        standardize: Also show the effect of one standard deviation of each column.
     """
 
     weights: str | None = None
     offset: str | None = None
     robust: str | None = None
     cluster: str | None = None
+    standardize: bool = False
 
 
 @Parameter(name="*")
@@ -56,6 +62,16 @@ class Distribution:
 
 
 FITTING, DISTRIBUTION = Fitting(), Distribution()
+Augment = Annotated[
+    Path | None, Parameter(help="Write the data, with fitted values and residuals, to this file.")
+]
+
+
+def fitted(formula: str, source: "Source", distribution: Distribution, fitting: Fitting) -> Any:
+    """An lm, or a glm if any of its own options is given."""
+    if distribution.given:
+        return bh.glm(formula, source, **asdict(fitting), **distribution.given)
+    return bh.lm(formula, source, **asdict(fitting))
 
 
 def lm(
@@ -64,6 +80,7 @@ def lm(
     /,
     *,
     fitting: Fitting = FITTING,
+    augment: Augment = None,
     output: Output = OUTPUT,
     reading: Reading = READING,
 ) -> None:
@@ -72,7 +89,7 @@ def lm(
     betahat lm "body_mass_g ~ flipper_length_mm + species" example:penguins --report mass.html
     """
     source = reading.open(data)
-    output.deliver(source.origin.files, lambda: bh.lm(formula, source, **asdict(fitting)))
+    output.deliver(source.origin.files, lambda: bh.lm(formula, source, **asdict(fitting)), augment)
 
 
 def glm(
@@ -82,6 +99,7 @@ def glm(
     *,
     distribution: Distribution = DISTRIBUTION,
     fitting: Fitting = FITTING,
+    augment: Augment = None,
     output: Output = OUTPUT,
     reading: Reading = READING,
 ) -> None:
@@ -90,7 +108,7 @@ def glm(
     betahat glm "sex ~ body_mass_g + species" example:penguins --family binomial
     """
     source, options = reading.open(data), asdict(fitting) | distribution.given
-    output.deliver(source.origin.files, lambda: bh.glm(formula, source, **options))
+    output.deliver(source.origin.files, lambda: bh.glm(formula, source, **options), augment)
 
 
 COMMANDS = [lm, glm]

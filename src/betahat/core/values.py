@@ -1,6 +1,6 @@
 """The values that a result presents itself as. Every string in them is plain text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -31,13 +31,19 @@ class Table:
     """Named columns of equal length. None and NaN are missing.
 
     A column whose name ends in `p_value` is shown as p-values. `headers` gives the heading to
-    show for a column where that is not its name.
+    show for a column where that is not its name, and `absent` is what a missing cell shows.
     """
 
     title: str
     columns: Columns
     headers: Mapping[str, str] = field(default_factory=dict)
     note: str = ""
+    absent: str = "NA"
+
+
+def as_columns(rows: Sequence[Mapping[str, Cell]], names: Iterable[str]) -> dict[str, list[Cell]]:
+    """Rows as columns. A cell that a row lacks is missing."""
+    return {name: [row.get(name) for row in rows] for name in names}
 
 
 @dataclass(frozen=True)

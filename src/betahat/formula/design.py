@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from itertools import product
+from itertools import chain, product
 from math import prod
 
 import numpy as np
@@ -89,6 +89,15 @@ class Design:
             spans.append(range(start, start + width))
             start += width
         return tuple(spans)
+
+    @property
+    def products(self) -> tuple[Product, ...]:
+        return tuple(term.variables for term in self.terms)
+
+    def columns_of(self, terms: Sequence[int]) -> Ints:
+        """The intercept's column and those of the terms at these positions."""
+        spans = (range(self.intercept), *map(self.spans.__getitem__, terms))
+        return np.fromiter(chain.from_iterable(spans), np.intp)
 
     @cached_property
     def width(self) -> int:

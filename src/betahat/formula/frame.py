@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from betahat.core.arrays import Array, Bools, Floats
+from betahat.core.arrays import Array, Bools, Floats, Ints
 from betahat.core.errors import DataError, FitError, listed
 from betahat.core.numbers import percent
 from betahat.core.values import Finding
@@ -17,7 +17,6 @@ from betahat.data.columns import Block
 from betahat.data.opening import Data, open_source
 from betahat.data.source import Source, scattered
 from betahat.formula.design import Design
-from betahat.formula.evaluation import columns_of
 from betahat.formula.rows import Recipe, Recoding, Rows
 from betahat.formula.specification import PerRow, Specification, per_row, specify, with_offset
 from betahat.formula.survey import Survey, survey
@@ -105,8 +104,21 @@ class ModelFrame:
 
     def sampled(self, count: int) -> "ModelFrame":
         """The frame on about `count` rows from all over the source, held in memory."""
-        rows = scattered(self.source.n_rows, count * self.source.n_rows // self.survey.n)
+        n_rows = self.source.n_rows
+        return self.on_rows(scattered(n_rows, count * n_rows // self.survey.n))
+
+    def on_rows(self, rows: Ints) -> "ModelFrame":
+        """The frame on some of the source's rows, held in memory and numbered afresh."""
         return replace(self, excerpt=self.source.take(self.recipe.columns, rows))
+
+    def requiring(self, variables: Sequence[str]) -> "ModelFrame":
+        """The frame on the rows that also have these variables, which can then be used as terms."""
+        if all(text in self.survey.variables for text in variables):
+            return self
+        required = [*self.survey.variables, *variables]
+        return frame_of(
+            self.specification, self.source, self.recipe.weights, self.cluster, required
+        )
 
     def with_design(self, design: Design) -> "ModelFrame":
         """The same rows under another design, whose variables must have been surveyed."""
@@ -181,7 +193,7 @@ def model_frame(
     weighting, source = per_row("weights", weights, open_source(data))
     shift, source = per_row("offset", offset, source)
     grouping, source = per_row("cluster", cluster, source)
-    reserved = columns_of([text for text in (weighting, shift, grouping) if text])
+    reserved = [text for text in (weighting, shift, grouping) if text]
     specification = with_offset(specify(formula, source, reserved), shift)
     return frame_of(specification, source, weighting, grouping)
 

@@ -33,6 +33,11 @@ class Rows:
     index: Ints
     values: Mapping[str, Array]
 
+    @property
+    def counted_weights(self) -> Floats:
+        """The weights, which are all 1 if none were given."""
+        return np.ones(self.x.size) if self.weights is None else self.weights
+
     def predictor(self, beta: Floats) -> Floats:
         """X beta, plus the offset."""
         eta = self.x.times(beta)

@@ -74,8 +74,14 @@ def _require_backticks(text: str, source: Source) -> None:
             )
 
 
+def other_columns(source: Source, variables: Sequence[str]) -> tuple[Product, ...]:
+    """The terms that `.` stands for: the columns that these variables do not use."""
+    skipped = set(columns_of(variables))
+    return tuple((Name(name).text,) for name in source.names if name and name not in skipped)
+
+
 def specify(formula: str, source: Source, reserved: Sequence[str] = ()) -> Specification:
-    """Expand a formula on a table. Its `.` skips the response's columns and `reserved` ones."""
+    """Expand a formula on a table. Its `.` skips the response and the `reserved` variables."""
     try:
         parsed = parse_formula(formula)
         response = parsed.response and matched(parsed.response, source)
@@ -90,8 +96,7 @@ def specify(formula: str, source: Source, reserved: Sequence[str] = ()) -> Speci
         )
     others: tuple[Product, ...] = ()
     if "." in formula and any(isinstance(node, Dot) for node in predictors.walk()):
-        skipped = {*response.columns, *reserved}
-        others = tuple((Name(name).text,) for name in source.names if name and name not in skipped)
+        others = other_columns(source, [response.text, *reserved])
     return _specification(response.text, predictors.text, others)
 
 

@@ -1,7 +1,7 @@
 """A few thousand rows of a model matrix, small enough to stay in the processor's cache."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -52,6 +52,14 @@ class Matrix:
     @property
     def size(self) -> int:
         return int(self.dense.shape[1])
+
+    def head(self, count: int) -> "Matrix":
+        """The first rows."""
+        sparse = [
+            replace(x, codes=x.codes[:count], values=None if x.values is None else x.values[:count])
+            for x in self.sparse
+        ]
+        return replace(self, dense=self.dense[:, :count], sparse=sparse)
 
     def times(self, beta: Floats) -> Floats:
         """(X beta)', for a vector or a matrix of coefficients."""
@@ -148,10 +156,47 @@ class Matrix:
         full[self.places + 1] = self.dense
         return full[1:]
 
-    def squared_norms(self, basis: Floats) -> Floats:
-        """The squared length of each row of X `basis`."""
-        product = self.times(basis)
-        return np.asarray(np.einsum("ij,ij->j", product, product))
+    def squared_norms(self, form: "QuadraticForm") -> Floats:
+        """x'Vx for each row x."""
+        if not self.sparse:
+            product = self.times(form.root)
+            return np.asarray(np.einsum("ij,ij->j", product, product))
+        mixed, among_sparse = form.split(self.places)
+        product = self.dense.T @ mixed[self.places + 1]
+        norms = np.zeros(self.size)
+        earlier: list[tuple[Ints, Floats | float]] = []
+        for part in self.sparse:
+            columns = (part.codes + part.start) * (part.codes > 0)
+            values = 1.0 if part.values is None else part.values
+            own = mixed.take(columns, axis=0)
+            product += own if part.values is None else own * part.values[:, None]
+            norms += among_sparse.diagonal().take(columns) * values**2
+            for others, factor in earlier:
+                norms += (
+                    2 * among_sparse.take(columns * (self.width + 1) + others) * values * factor
+                )
+            earlier.append((columns, values))
+        return np.asarray(norms + np.einsum("ij,ij->i", product, product))
+
+
+class QuadraticForm:
+    """The matrix V = root root', kept as its root so that x'Vx is accurate and never negative."""
+
+    def __init__(self, root: Floats) -> None:
+        self.root = root
+        self._split: tuple[Floats, Floats] | None = None
+
+    def split(self, dense: Ints) -> tuple[Floats, Floats]:
+        """The root's columns that the dense columns of X use, and the rest of V as a table.
+
+        Both have a row of zeros in front. The root is rotated so that the first part is narrow.
+        """
+        if self._split is None:
+            rotation = np.linalg.qr(self.root[dense].T, "complete").Q
+            rotated = np.pad(self.root @ rotation, ((1, 0), (0, 0)))
+            rest = rotated[:, dense.size :]
+            self._split = np.ascontiguousarray(rotated[:, : dense.size]), rest @ rest.T
+        return self._split
 
 
 def _inner(rows: Floats) -> Floats:

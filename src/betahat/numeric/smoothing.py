@@ -1,8 +1,8 @@
-"""Quick summaries of a scatter for plots and checks: a smooth trend, and means in bins."""
+"""Quick summaries of a scatter for plots and checks: a smooth trend, and equal bins."""
 
 import numpy as np
 
-from betahat.core.arrays import Floats, Ints
+from betahat.core.arrays import Floats
 
 _MOST_POINTS = 20_000
 
@@ -27,9 +27,9 @@ def trend(x: Floats, y: Floats, span: float = 0.7) -> tuple[Floats, Floats]:
     return grid, weights @ y - slope * middle[:, 0]
 
 
-def equal_bins(x: Floats, count: int) -> Ints:
-    """Each value's bin, from 0, among at most `count` of about equal size. Ties share a bin."""
+def bin_edges(x: Floats, count: int) -> Floats:
+    """The upper ends of all but the last of about `count` equal bins. Ties share a bin."""
     sample = x[:: -(-x.size // (10 * _MOST_POINTS))]
     edges = np.unique(np.quantile(sample, np.arange(1, count) / count))
-    bins = np.searchsorted(edges, x)
-    return np.asarray((np.cumsum(np.bincount(bins) > 0) - 1).take(bins))
+    # Equal values that were computed in different blocks can differ in their last digit.
+    return np.asarray(edges + 1e-12 * np.abs(edges))

@@ -48,7 +48,7 @@ def invert(r: Floats) -> Floats:
     return np.asarray(lapack.dtrtri(r)[0]) if r.size else r
 
 
-def _inflation(inverse: Floats, squares: Floats) -> float:
+def inflation_of(inverse: Floats, squares: Floats) -> float:
     return float((np.einsum("ij,ij->i", inverse, inverse) * squares).max(initial=1))
 
 
@@ -60,7 +60,7 @@ def _cholesky(gram: Floats) -> tuple[Floats, Floats, float]:
     r, failed = lapack.dpotrf(gram)
     if not failed:
         inverse = invert(r)
-        if (inflation := _inflation(inverse, squares)) < 1e13:
+        if (inflation := inflation_of(inverse, squares)) < 1e13:
             return r, inverse, inflation
     for shift in (1e-13, 1e-11, 1e-9, 1e-7):
         r, failed = lapack.dpotrf(gram + np.diag(shift * squares + 1e-300))
@@ -127,5 +127,5 @@ def triangulate(
                 passes = 1
         inverse = invert(r)
     if passes > 1:
-        inflation = _inflation(inverse, squares[kept])
+        inflation = inflation_of(inverse, squares[kept])
     return Triangle(kept, r, inverse, inflation)

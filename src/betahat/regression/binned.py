@@ -1,36 +1,45 @@
-"""Observed and fitted shares of events, in groups of similar fitted probability."""
+"""Observed and fitted means, in groups of rows with similar fitted values."""
 
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from betahat.core.arrays import Floats, Ints
+from betahat.core.arrays import Floats
+from betahat.numeric.families import Family
 
 
-@dataclass(frozen=True)
 class Binned:
-    """For each bin: its trials, the two shares, and the observed one's error under the model."""
+    """The bins that have rows. `std_error` is the observed mean's, at a dispersion of 1."""
 
-    trials: Floats
-    observed: Floats
-    fitted: Floats
-    std_error: Floats
+    def __init__(self, sums: Floats) -> None:
+        self.weight, observed, fitted, variance = sums[:, sums[0] > 0]
+        self.observed, self.fitted = observed / self.weight, fitted / self.weight
+        self.std_error = np.sqrt(variance) / self.weight
+        self.count = int(self.weight.size)
 
     @staticmethod
     def usual_count(n: int) -> int:
         """About √n bins (Gelman and Hill, 2007), but few enough to read."""
         return int(np.clip(np.sqrt(n), 2, 100))
 
-    @classmethod
-    def of(cls, bins: Ints, y: Floats, fitted: Floats, weights: Floats) -> "Binned":
-        expected = weights * fitted
-        trials, events, means, variance = (
-            np.bincount(bins, x) for x in (weights, weights * y, expected, expected * (1 - fitted))
+    @staticmethod
+    def sums(
+        edges: Floats, family: Family, y: Floats, mu: Floats, weights: Floats | None
+    ) -> Floats:
+        """The totals of each bin, which can be added over blocks of rows."""
+        bins = np.searchsorted(edges, mu)
+        values = (np.ones(y.size), y, mu, family.variance(mu))
+        return np.array(
+            [
+                np.bincount(bins, x if weights is None else x * weights, edges.size + 1)
+                for x in values
+            ]
         )
-        return cls(trials, events / trials, means / trials, np.sqrt(variance) / trials)  # type: ignore[arg-type]
 
-    def wilson_limits(self, z: float = 1.96) -> tuple[Floats, Floats]:
-        pull = z * z / self.trials
+    @cached_property
+    def wilson_limits(self) -> tuple[Floats, Floats]:
+        """The 95% limits of each observed share."""
+        pull = 1.96**2 / self.weight
         middle = (self.observed + pull / 2) / (1 + pull)
         reach = np.sqrt(pull * self.observed * (1 - self.observed) + pull**2 / 4) / (1 + pull)
         return middle - reach, middle + reach

@@ -10,6 +10,7 @@ from betahat.core.arrays import Floats, Ints
 from betahat.core.values import Columns
 from betahat.formula.design import Design
 from betahat.numeric import tails
+from betahat.numeric.matrix import QuadraticForm
 from betahat.numeric.triangle import Triangle
 
 
@@ -78,6 +79,15 @@ class Estimates:
     def root(self) -> Floats:
         """A matrix that, times its transpose, is the covariance of the centred coefficients."""
         return self.inverse * np.sqrt(self.dispersion) if self.sandwich is None else self.sandwich
+
+    @cached_property
+    def variance_form(self) -> QuadraticForm:
+        """Gives the variance of a row's linear predictor."""
+        return QuadraticForm(self.root)
+
+    @cached_property
+    def leverage_form(self) -> QuadraticForm:
+        return QuadraticForm(self.inverse)
 
     @cached_property
     def coefficients(self) -> Floats:

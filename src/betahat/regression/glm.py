@@ -34,6 +34,7 @@ from betahat.regression.model import Regression
 from betahat.regression.outcome import Outcome, binomial_outcome, numeric_response
 from betahat.regression.prediction import linear_predictor
 from betahat.regression.profile import profile_limits
+from betahat.regression.reporting import Reporting, spreads
 from betahat.regression.robust import robust_kind, with_sandwich
 from betahat.regression.theta import maximise_with_theta
 from betahat.results.result import announced, call_text
@@ -55,6 +56,7 @@ def glm(
     theta: float | None = None,
     robust: str | bool | None = None,
     cluster: PerRow = None,
+    standardize: bool = False,
 ) -> "GeneralizedLinearModel":
     """Fit a generalised linear model by maximum likelihood, as R's `glm` and `glm.nb` do.
 
@@ -75,6 +77,8 @@ def glm(
         theta: The negative binomial's shape, if it is known. By default it is estimated.
         robust: "HC0" to "HC3" for sandwich standard errors. True is "HC3".
         cluster: Groups within which rows may be correlated, for clustered standard errors.
+        standardize: Add the column `std_estimate`: the effect of one standard deviation of each
+            column, on the scale of the link.
 
     >>> import betahat as bh
     >>> fit = bh.glm("sex ~ body_mass_g + species", bh.datasets.penguins(), family="binomial")
@@ -82,30 +86,39 @@ def glm(
     ('sex = male', 212.09)
     """
     chosen = glm_fitting.chosen_family(family, link, theta)
-    kind = robust_kind(robust, cluster, default="HC0")
+    require_flag("standardize", standardize)
+    reporting = Reporting(robust_kind(robust, cluster, default="HC0"), standardize)
     if positive is not None and chosen.kind != "binomial":
         raise OptionError('The option positive needs family="binomial" or "quasibinomial".')
     with working("Fitting the model"):
         frame = model_frame(formula, data, weights=weights, offset=offset, cluster=cluster)
         options = {"family": family, "link": link, "positive": positive, "weights": weights}
         options |= {"offset": offset, "theta": theta, "robust": robust, "cluster": cluster}
-        call = call_text("glm", formula, frame.source, **options)
-        outcome = binomial_outcome(frame, positive) if chosen.kind == "binomial" else None
-        frame = frame.recoded(outcome) if outcome else numeric_response(frame, chosen)
-        free_theta = chosen.name == "negative_binomial" and theta is None
+        call = call_text("glm", formula, frame.source, **options, standardize=standardize or None)
         with crunching(frame.size):
-            fit = fit_generalized(frame, chosen, outcome, free_theta, kind, call)
+            fit = _fit(*_prepared(frame, chosen, positive), chosen, reporting, call)
     return announced(fit)
 
 
-def fit_generalized(
+def _prepared(
+    frame: ModelFrame, family: Family, positive: object
+) -> tuple[ModelFrame, Outcome | None]:
+    """The frame with its response checked and coded for the family."""
+    if family.kind != "binomial":
+        return numeric_response(frame, family), None
+    outcome = binomial_outcome(frame, positive)
+    return frame.recoded(outcome), outcome
+
+
+def _fit(
     frame: ModelFrame,
-    family: Family,
     outcome: Outcome | None,
-    free_theta: bool,
-    kind: str | None,
+    family: Family,
+    reporting: Reporting,
     call: str,
 ) -> "GeneralizedLinearModel":
+    """A negative binomial family with an infinite theta has it estimated."""
+    free_theta = family.name == "negative_binomial" and math.isinf(family.theta)
     summary = glm_fitting.summarise_response(frame, family)
     design, n = frame.design, summary.n
     require_enough_rows(frame, n)
@@ -129,7 +142,7 @@ def fit_generalized(
         message = "The counts vary no more than a Poisson model allows, so theta is infinite."
         findings.append(Finding("theta_infinite", message, "Use the poisson family.", "note"))
     robust = None
-    if kind:
+    if kind := reporting.sandwich:
         estimates, robust = with_sandwich(frame, family, replace(estimates, df=math.inf), n, kind)
         findings = [f for f in findings if f.code not in ("overdispersion", "fractional_counts")]
         findings += robust.findings
@@ -140,6 +153,7 @@ def fit_generalized(
         family=family,
         estimates=estimates,
         robust=robust,
+        spreads=spreads(frame, n, per_response=False) if reporting.standardize else None,
         rows_used=RowsUsed.of(frame, n, summary.weight, summary.weight * summary.moments.mean),
         deviance=max(sums.deviance, 0.0),
         null_deviance=glm_fitting.null_deviance(likelihood),
@@ -223,7 +237,7 @@ class GeneralizedLinearModel(Regression):
         return self._usual_profile if level == 0.95 else self._profile(level)
 
     def _tidy(self, level: float = 0.95, method: Method | None = None) -> Columns:
-        return self.estimates.columns(self._limits(level, method or self._summary_method))
+        return self._coefficient_columns(self._limits(level, method or self._summary_method))
 
     def tidy(
         self, *, level: float = 0.95, method: Method | None = None, exponentiate: bool = False
@@ -352,7 +366,35 @@ class GeneralizedLinearModel(Regression):
             "converged": self.converged,
         }
 
-    def _page(self) -> Page:
+    def prepared(self, frame: ModelFrame) -> tuple[ModelFrame, Outcome | None]:
+        """Another frame with its response coded as this model's is."""
+        classes = self.outcome.classes if self.outcome else ()
+        positive = classes[self.outcome.event] if self.outcome and classes else None
+        return _prepared(
+            replace(frame, recipe=replace(frame.recipe, recode=None)), self.family, positive
+        )
+
+    def refit(self, frame: ModelFrame, call: str) -> "GeneralizedLinearModel":
+        family = self.family if self.theta_error is None else replace(self.family, theta=math.inf)
+        return _fit(*self.prepared(frame), family, self.reporting, call)
+
+    def comparison(self) -> Comparison:
+        family = self.family
+        kind = f"{family.name} model with the {family.link_name} link"
+        if family.name == "negative_binomial" and self.theta_error is None:
+            kind += f" and theta {family.theta:g}"
+        # Deviances under different thetas are on different scales.
+        deviance = self.deviance if self.theta_error is None else -2 * self.log_lik
+        return self._comparison(
+            kind, self.outcome.label if self.outcome else self.response, deviance
+        )
+
+    def _classical_term_tests(self, kind: int) -> Columns:
+        from betahat.regression.term_tests import deviance_table
+
+        return deviance_table(self, kind)
+
+    def _summary(self) -> Page:
         family, (name, statistic, p_value) = self.family, self._overall_test()
         kind = "by profile likelihood" if self._summary_method == "profile" else "Wald's"
         table = self._coefficient_table(f"The intervals are {kind}.")

@@ -121,7 +121,7 @@ def log_likelihood(likelihood: Likelihood, summary: ResponseSummary, deviance: f
         return math.inf
 
     def saturated(rows: Rows) -> float:
-        weights = np.ones(rows.y.size) if rows.weights is None else rows.weights
+        weights = rows.counted_weights
         if family.kind != "binomial":
             return float(family.saturated_log_lik(rows.y, dispersion) @ weights)
         raw = rows.values[response]

@@ -113,6 +113,10 @@ class Likelihood:
         centre = self.frame.design.centre
         return triangulate(gram, regram, centre=centre, among=kept, accuracy=accuracy)
 
+    def first_triangle(self, first: Sums, kept: Ints | None = None) -> Triangle:
+        """The factor of the pass that starts from the data, where aliased columns show best."""
+        return self.triangle(None, first.gram, kept, ACCURATE)
+
     def unit(self, sums: Sums) -> float:
         """The change in deviance that a move of about one standard error makes."""
         if not self.family.free_dispersion:
@@ -165,7 +169,7 @@ def _cold_start(likelihood: Likelihood, kept: Ints | None) -> tuple[Floats, Sums
     flat = likelihood.flat_start()
     moved = None
     if first.deviance < math.inf:
-        triangle = likelihood.triangle(None, first.gram, kept, ACCURATE)
+        triangle = likelihood.first_triangle(first, kept)
         beta, flat_deviance = triangle.solve(first.score), math.inf
         if np.isfinite(flat).all():
             flat_deviance = likelihood.sums(flat, curvature=False).deviance

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from betahat.core.arrays import Floats
+from betahat.formula.design import Design
 from betahat.formula.frame import ModelFrame, add_each
 from betahat.formula.rows import Rows
 from betahat.formula.variables import Numeric
 from betahat.numeric.triangle import Triangle, triangulate
+from betahat.regression.estimates import Estimates
 
 # Beyond these, one pass leaves fewer than about 12 digits.
 _REFINE_INFLATION = 1e3
@@ -38,6 +40,13 @@ class Solution:
     def effects(self) -> Floats:
         """Q'y: the square of each is what a column explains after those before it."""
         return self.triangle.r @ self.beta[self.triangle.kept]
+
+    def estimates(self, design: Design, which: int) -> Estimates:
+        """The estimates for one of the responses."""
+        df = self.n - self.triangle.kept.size
+        variance = float(self.residual[which, which]) / df if df > 0 else np.nan
+        beta = np.ascontiguousarray(self.beta[:, which])
+        return Estimates.of(design, beta, self.triangle, self.gram, self.weight, variance, df)
 
 
 def weight_sums(rows: Rows) -> tuple[int, float, float]:

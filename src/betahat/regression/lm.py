@@ -10,7 +10,7 @@ import numpy as np
 from betahat.core.arrays import Floats
 from betahat.core.errors import DataError, FormulaError, OptionError
 from betahat.core.numbers import number, p_clause, percent
-from betahat.core.options import require_choice, require_fraction
+from betahat.core.options import require_choice, require_flag, require_fraction
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Facts, Finding, Page
@@ -18,10 +18,10 @@ from betahat.data.opening import Data, Frame, as_frame
 from betahat.data.source import Source
 from betahat.formula.frame import ModelFrame, model_frame
 from betahat.formula.specification import PerRow, row_values
+from betahat.formula.variables import Numeric
 from betahat.numeric import tails
 from betahat.numeric.families import GAUSSIAN, gaussian_log_lik
 from betahat.regression.comparison import Comparison, RowsUsed
-from betahat.regression.estimates import Estimates
 from betahat.regression.findings import (
     clear_terms,
     coefficient_findings,
@@ -31,6 +31,7 @@ from betahat.regression.least_squares import Solution, least_squares
 from betahat.regression.model import Regression
 from betahat.regression.outcome import numeric_response
 from betahat.regression.prediction import linear_predictor
+from betahat.regression.reporting import Reporting, spreads
 from betahat.regression.robust import robust_kind, with_sandwich
 from betahat.results.result import announced, call_text
 
@@ -43,43 +44,50 @@ def lm(
     offset: PerRow = None,
     robust: str | bool | None = None,
     cluster: PerRow = None,
-) -> "LinearModel":
+    standardize: bool = False,
+) -> "LinearModel | Any":
     """Fit a linear model by least squares, as R's `lm` does.
 
     Rows that lack a value are left out and counted. A term that earlier ones determine is
     reported as aliased.
 
     Args:
-        formula: The model in R's notation, such as "y ~ log(x) + group".
+        formula: The model in R's notation, such as "y ~ log(x) + group". With
+            `cbind(y1, y2)` on the left, the result holds a model for each response.
         data: A file, a pandas, polars or Dask frame, or a dict of columns.
         weights: Weights inversely proportional to each row's variance. Like `offset` and
             `cluster`, this is a column's name, an expression of columns, or the values.
         offset: A term whose coefficient is fixed at 1.
         robust: "HC0" to "HC3" for standard errors that allow unequal variances. True is "HC3".
         cluster: Groups within which rows may be correlated, for clustered standard errors.
+        standardize: Add the column `std_estimate`: the effect of one standard deviation of each
+            column, in standard deviations of the response.
 
     >>> import betahat as bh
     >>> fit = bh.lm("body_mass_g ~ flipper_length_mm + species", bh.datasets.penguins())
     >>> round(fit.glance()["r_squared"], 4)
     0.7826
     """
-    kind = robust_kind(robust, cluster, default="HC1")
+    require_flag("standardize", standardize)
+    reporting = Reporting(robust_kind(robust, cluster, default="HC1"), standardize)
     with working("Fitting the model"):
         frame = model_frame(formula, data, weights=weights, offset=offset, cluster=cluster)
         options = {"weights": weights, "offset": offset, "robust": robust, "cluster": cluster}
-        call = call_text("lm", formula, frame.source, **options)
-        fit = fit_linear(numeric_response(frame, GAUSSIAN), kind, call)
+        call = call_text("lm", formula, frame.source, **options, standardize=standardize or None)
+        frame = numeric_response(frame, GAUSSIAN, several=True)
+        require_enough_rows(frame, frame.survey.n)
+        with crunching(frame.size):
+            if isinstance(frame.response, Numeric) and len(frame.response.low) > 1:
+                from betahat.regression.multivariate import fit_multivariate
+
+                fit: Any = fit_multivariate(frame, reporting, call)
+            else:
+                fit = linear_model(frame, least_squares(frame), 0, reporting, call)
     return announced(fit)
 
 
-def fit_linear(frame: ModelFrame, robust: str | None, call: str) -> "LinearModel":
-    require_enough_rows(frame, frame.survey.n)
-    with crunching(frame.size):
-        return linear_model(frame, least_squares(frame), 0, robust, call)
-
-
 def linear_model(
-    frame: ModelFrame, solution: Solution, which: int, kind: str | None, call: str
+    frame: ModelFrame, solution: Solution, which: int, reporting: Reporting, call: str
 ) -> "LinearModel":
     """The model of one response of a solution."""
     design, triangle, n = frame.design, solution.triangle, solution.n
@@ -87,12 +95,9 @@ def linear_model(
     df = n - triangle.kept.size
     effects = solution.effects[:, which]
     squares = float(solution.residual[which, which]) if df else 0.0
-    variance = squares / df if df else math.nan
-    beta = np.ascontiguousarray(solution.beta[:, which])
-    estimates = Estimates.of(design, beta, triangle, solution.gram, solution.weight, variance, df)
-    robust = None
-    if kind:
-        estimates, robust = with_sandwich(frame, GAUSSIAN, estimates, n, kind)
+    estimates, robust = solution.estimates(design, which), None
+    if reporting.sandwich:
+        estimates, robust = with_sandwich(frame, GAUSSIAN, estimates, n, reporting.sandwich)
     return LinearModel(
         formula=frame.specification.text,
         response=frame.specification.response,
@@ -100,6 +105,7 @@ def linear_model(
         family=GAUSSIAN,
         estimates=estimates,
         robust=robust,
+        spreads=spreads(frame, n, per_response=True) if reporting.standardize else None,
         rows_used=RowsUsed.of(frame, n, solution.weight, float(solution.totals[which])),
         deviance=squares,
         null_deviance=squares + float(np.square(effects[design.intercept :]).sum()),
@@ -198,7 +204,7 @@ class LinearModel(Regression):
         }
 
     def _tidy(self, level: float = 0.95) -> Columns:
-        return self.estimates.columns(self.estimates.wald_limits(level))
+        return self._coefficient_columns(self.estimates.wald_limits(level))
 
     def tidy(self, *, level: float = 0.95) -> Frame:
         """A row for each coefficient, with its t test and its interval at `level`."""
@@ -266,7 +272,20 @@ class LinearModel(Regression):
         with np.errstate(divide="ignore"):
             return self.estimates.dispersion / values
 
-    def _page(self) -> Page:
+    def refit(self, frame: ModelFrame, call: str) -> "LinearModel":
+        return linear_model(frame, least_squares(frame), 0, self.reporting, call)
+
+    def comparison(self) -> Comparison:
+        return self._comparison("linear model", self.response, self.deviance)
+
+    def _classical_term_tests(self, kind: int) -> Columns:
+        from betahat.regression.submodels import Projection
+        from betahat.regression.term_tests import variance_table
+
+        whole = Projection.of(self.estimates, self.effects, self.deviance)
+        return variance_table(self.design, whole, self.df_residual, kind)
+
+    def _summary(self) -> Page:
         statistic, p_value = self._f_test()
         facts = [
             self._rows_fact(),

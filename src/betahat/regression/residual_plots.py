@@ -7,7 +7,7 @@ from betahat.core.arrays import Array, Floats, Ints
 from betahat.core.charts import Axis, Band, Chart, Intervals, Layer, Line, Panel, Points, Rule, Tags
 from betahat.formula.frame import ModelFrame
 from betahat.formula.rows import Rows
-from betahat.numeric.smoothing import equal_bins, trend
+from betahat.numeric.smoothing import bin_edges, trend
 from betahat.regression.binned import Binned
 from betahat.regression.residuals import Fitted
 
@@ -60,24 +60,32 @@ def _influence(leverage: Floats, scaled: Floats, cook: Floats, index: Ints, rank
     return Panel("Influence", Axis("Leverage"), Axis("Standardised Pearson residual"), layers)
 
 
-def _binned_panels(y: Floats, fitted: Floats, weights: Floats) -> list[Panel]:
-    fine = Binned.of(equal_bins(fitted, Binned.usual_count(y.size)), y, fitted, weights)
-    reach = 1.96 * fine.std_error
-    residual_layers: list[Layer] = [
-        Band(fine.fitted, -reach, reach),
+def _binned_panels(
+    model: Fitted, y: Floats, fitted: Floats, weights: Floats, x: Axis
+) -> list[Panel]:
+    fine, coarse = (
+        Binned(Binned.sums(bin_edges(fitted, count), model.family, y, fitted, weights))
+        for count in (Binned.usual_count(y.size), 10)
+    )
+    scale = 1.96 * np.sqrt(model.estimates.dispersion)
+    residuals: list[Layer] = [
+        Band(fine.fitted, -scale * fine.std_error, scale * fine.std_error),
         Rule("y", 0),
         Points(fine.fitted, fine.observed - fine.fitted),
     ]
-    coarse = Binned.of(equal_bins(fitted, 10), y, fitted, weights)
-    diagonal = np.array([0.0, 1.0])
+    limits = coarse.observed - scale * coarse.std_error, coarse.observed + scale * coarse.std_error
+    diagonal = np.linspace(0, max(coarse.fitted.max(), coarse.observed.max()) * 1.2, 200)
     calibration: list[Layer] = [
         Line(diagonal, diagonal, role="guide"),
-        Intervals(coarse.fitted, coarse.observed, *coarse.wilson_limits()),
+        Intervals(
+            coarse.fitted,
+            coarse.observed,
+            *(coarse.wilson_limits if model.family.name == "binomial" else limits),
+        ),
     ]
-    x = Axis("Mean fitted probability")
     return [
-        Panel("Binned residuals", x, Axis("Mean residual"), residual_layers),
-        Panel("Calibration", x, Axis("Observed share"), calibration),
+        Panel("Binned residuals", x, Axis("Mean residual"), residuals),
+        Panel("Calibration", Axis(x.label), Axis("Observed mean"), calibration),
     ]
 
 
@@ -88,7 +96,7 @@ def residual_chart(frame: ModelFrame, model: Fitted) -> Chart:
 
     def measures(rows: Rows) -> list[Array]:
         r = model.on(rows)
-        weights = np.ones(rows.x.size) if rows.weights is None else rows.weights
+        weights = rows.counted_weights
         shown = r.quantile_residual if by_quantile else r.std_residual
         values = [rows.index, rows.y, weights, r.fitted, r.pearson_residual, shown]
         values += [r.leverage, r.std_pearson_residual, r.cooks_distance]
@@ -99,7 +107,7 @@ def residual_chart(frame: ModelFrame, model: Fitted) -> Chart:
     if family.kind == "binomial":
         return Chart(
             "Residuals",
-            [*_binned_panels(y, fitted, weights), influence],
+            [*_binned_panels(model, y, fitted, weights, Axis("Fitted probability")), influence],
             "If the model is right, about 95% of the binned residuals lie in the band, and the "
             "observed shares follow the diagonal. Numbers are rows of the data; the curves mark "
             "Cook's distances of 0.5 and 1.",
@@ -122,6 +130,7 @@ def residual_chart(frame: ModelFrame, model: Fitted) -> Chart:
             quantile_panel(shown, label, family.free_dispersion),
             Panel("Scale-location", x, Axis(f"√|{label}|"), _with_trend(fitted, spread)),
             influence,
+            *([] if normal else _binned_panels(model, y, fitted, weights, x)),
         ],
         "If the model is right, both trends are flat and about 95% of the Q-Q points lie in the "
         "envelope. Numbers are rows of the data; the curves mark Cook's distances of 0.5 and 1.",

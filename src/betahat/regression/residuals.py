@@ -78,7 +78,7 @@ class Residuals:
 
     @cached_property
     def leverage(self) -> Floats:
-        norms = self.rows.x.squared_norms(self.model.estimates.inverse)
+        norms = self.rows.x.squared_norms(self.model.estimates.leverage_form)
         return np.minimum(norms if self.working_weight is None else norms * self.working_weight, 1)
 
     @cached_property
@@ -130,7 +130,7 @@ class Residuals:
         family, rows = self.model.family, self.rows
         if family.quasi:
             return np.full(rows.x.size, np.nan)
-        weights = np.ones(rows.x.size) if rows.weights is None else rows.weights
+        weights = rows.counted_weights
         y = np.round(rows.y * weights, 8) if family.kind == "binomial" else rows.y
         with np.errstate(all="ignore"):
             below = family.probability_below(y, self.fitted, weights, self._dispersion)

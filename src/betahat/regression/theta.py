@@ -20,7 +20,7 @@ def _derivatives(likelihood: Likelihood, beta: Floats, theta: float) -> Floats:
 
     def summarise(rows: Rows) -> Floats:
         y, mu = rows.y, link.mean(rows.predictor(beta))
-        weights = np.ones(y.size) if rows.weights is None else rows.weights
+        weights = rows.counted_weights
         # Counts repeat, and these special functions are slow.
         counts, codes = np.unique(y, return_inverse=True)
         totals, shape = np.bincount(codes, weights), counts + theta

@@ -40,7 +40,7 @@ class Sheet:
 def sheet(table: Table) -> Sheet:
     """Format a table, cut to a size that can be read."""
     columns = [
-        _column(name, table.headers.get(name, name), plain_cells(values[:MOST_ROWS]))
+        _column(name, table.headers.get(name, name), plain_cells(values[:MOST_ROWS]), table.absent)
         for name, values in list(table.columns.items())[:MOST_COLUMNS]
     ]
     rows = max(map(len, table.columns.values()), default=0)
@@ -73,13 +73,13 @@ def plain_cell(value: object) -> Cell:
     return value if isinstance(value, str | int | None) else str(value)
 
 
-def _column(name: str, header: str, values: Sequence[Cell]) -> Column:
+def _column(name: str, header: str, values: Sequence[Cell], absent: str) -> Column:
     floats = [value for value in values if isinstance(value, float) and math.isfinite(value)]
     decimals = _decimals(floats)
 
     def written(value: Cell) -> str:
         if value is None:
-            return "NA"
+            return absent
         if isinstance(value, str | bool):
             return safe_text(str(value))
         if name.endswith("p_value"):

@@ -156,8 +156,8 @@ def call_text(function: str, *arguments: object, **options: object) -> str:
             return value.call
         if isinstance(value, str):
             return f'"{value}"' if repr(value) == f"'{value}'" and '"' not in value else repr(value)
-        if isinstance(value, list | tuple) and name not in ("weights", "offset", "cluster"):
-            return f"[{', '.join(written(name, item) for item in value)}]"
+        if isinstance(value, list | tuple | dict) and name not in ("weights", "offset", "cluster"):
+            return repr(value)
         return str(value) if isinstance(value, int | float) else name
 
     parts = [written("data", argument) for argument in arguments]
