@@ -1,22 +1,23 @@
 """What a regression says: each predictor's effect with its band, and the coefficients."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from betahat.core.arrays import Floats
+from betahat.core.arrays import Floats, Ints
 from betahat.core.charts import Axis, Band, Chart, Intervals, Layer, Line, Panel, Points, Rule
 from betahat.core.errors import DataError
 from betahat.core.numbers import number
 from betahat.core.values import Columns
 from betahat.data.columns import Block, Column, Labels, as_labels, level_text, sorted_levels
 from betahat.data.source import scattered
+from betahat.formula.design import Design
 from betahat.formula.evaluation import columns_of
 from betahat.formula.frame import ModelFrame
-from betahat.formula.rows import Recipe
+from betahat.formula.rows import Recipe, Rows
 from betahat.formula.syntax import Name
 from betahat.formula.values import missing
 from betahat.formula.variables import Factor
@@ -30,7 +31,7 @@ _ROWS_DRAWN, _MOST_LEVELS, _MOST_GROUPS, _MOST_COEFFICIENTS = 20_000, 40, 6, 40
 
 
 @dataclass(frozen=True)
-class _Predictor:
+class Predictor:
     """A column in the sampled rows, with values to draw it at and a typical one.
 
     A categorical one has `names` for its grid, and each row's place on it in `x`.
@@ -48,7 +49,7 @@ class _Predictor:
         return len(self.names) or int(np.size(self.grid))  # type: ignore[arg-type]
 
 
-def _predictor(name: str, column: Column, frame: ModelFrame) -> _Predictor:
+def _predictor(name: str, column: Column, frame: ModelFrame) -> Predictor:
     variables = frame.design.variables
     factors = {
         t: v for t, v in variables.items() if isinstance(v, Factor) and name in columns_of([t])
@@ -61,7 +62,7 @@ def _predictor(name: str, column: Column, frame: ModelFrame) -> _Predictor:
             median = np.quantile(column[present], [0.5], method="nearest")
             even = np.linspace(values[0], values[-1], 100)
             grid = values[np.unique(np.searchsorted(values, even))] if factors else even
-            return _Predictor(name, column, column.astype(float), grid, median)
+            return Predictor(name, column, column.astype(float), grid, median)
     labels = as_labels(column)
     counts = labels.counts()
     common = np.argsort(-counts, kind="stable")[: min(_MOST_LEVELS, np.count_nonzero(counts))]
@@ -74,35 +75,68 @@ def _predictor(name: str, column: Column, frame: ModelFrame) -> _Predictor:
     places = labels.positions({text: i for i, text in enumerate(names)}, -1)
     first = np.array([np.argmax(places == i) for i in range(len(names))], dtype=np.intp)
     typical = column[np.flatnonzero(labels.codes == np.append(common, -1)[0])[:1]]
-    return _Predictor(
+    return Predictor(
         name, column, np.where(places < 0, np.nan, places), column[first], typical, names
     )
+
+
+def sampled_predictors(frame: ModelFrame, index: Ints) -> tuple[dict[str, Predictor], Ints]:
+    """The design's columns in a sample of the rows in `index`, and the sample's places in it."""
+    chosen = scattered(index.size, _ROWS_DRAWN)
+    block = frame.source.take(Recipe(frame.design).columns, index[chosen])
+    return {name: _predictor(name, column, frame) for name, column in block.columns.items()}, chosen
+
+
+def typical_rows(
+    design: Design, predictors: dict[str, Predictor], size: int, varied: dict[str, Column]
+) -> Iterator[Rows]:
+    """Rows with some columns varied and the rest at their typical values."""
+    same = np.zeros(size, dtype=np.intp)
+    columns = {name: predictor.typical[same] for name, predictor in predictors.items()}
+    return Recipe(design).rows(Block(0, size, columns | varied))
+
+
+def effect_panels(
+    design: Design, panel: Callable[[str], Panel], most: int
+) -> tuple[list[Panel], str]:
+    """A panel for each of the first columns, and a sentence to append if some are left out."""
+
+    def panels() -> Iterator[Panel]:
+        for name in names:
+            try:
+                yield panel(name)
+            except DataError:
+                # With the others held fixed, a term such as log(a - b) can be undefined.
+                continue
+
+    names = columns_of(list(design.variables))
+    shown = list(islice(panels(), most))
+    note = f" {len(shown)} of the {len(names)} predictors are shown."
+    return shown, note if len(shown) < len(names) else ""
 
 
 @dataclass(frozen=True)
 class _Effects:
     model: "Regression"
-    predictors: dict[str, _Predictor]
+    predictors: dict[str, Predictor]
     residuals: Floats | None
 
     def curve(self, size: int, varied: dict[str, Column]) -> tuple[Floats, Floats, Floats]:
         """The mean and its band with some columns varied and the rest at their typical values."""
-        same = np.zeros(size, dtype=np.intp)
-        columns = {name: predictor.typical[same] for name, predictor in self.predictors.items()}
         values = np.full((3, size), np.nan)
-        for rows in Recipe(self.model.design).rows(Block(0, size, columns | varied)):
+        for rows in typical_rows(self.model.design, self.predictors, size, varied):
             values[:, rows.index] = predictor_of(rows, self.model.estimates, with_errors=True)
         reach = tails.critical(0.95, self.model.estimates.df) * values[1]
         return self.model.family.link.band(values[0], reach)
 
-    def partner(self, name: str) -> _Predictor | None:
+    def partner(self, name: str) -> Predictor | None:
         """A column that interacts with this one, to draw a curve for each of its values."""
         terms = (columns_of(term.variables) for term in self.model.design.terms)
         others = [self.predictors[x] for term in terms if name in term for x in term if x != name]
         usable = [other for other in others if len(other.names) <= _MOST_GROUPS]
         return max(usable, key=lambda other: bool(other.names), default=None)
 
-    def groups(self, other: _Predictor | None) -> Iterator[tuple[str, Column | None]]:
+    def groups(self, other: Predictor | None) -> Iterator[tuple[str, Column | None]]:
         if other is None:
             yield "", None
         elif other.names:
@@ -112,7 +146,7 @@ class _Effects:
             for value in np.unique(np.nanquantile(other.x, [0.1, 0.5, 0.9], method="nearest")):
                 yield f"{other.name} = {number(value, 3)}", np.array([value])
 
-    def panel(self, focus: _Predictor) -> Panel:
+    def panel(self, focus: Predictor) -> Panel:
         other = self.partner(focus.name)
         groups = list(self.groups(other))
         layers: list[Layer] = []
@@ -122,7 +156,7 @@ class _Effects:
                 varied[other.name] = value[np.zeros(focus.size, dtype=np.intp)]
             mean, low, high = self.curve(focus.size, varied)
             if focus.names:
-                places = np.arange(focus.size) + _nudge(i, len(groups))
+                places = np.arange(focus.size) + nudge(i, len(groups))
                 layers.append(Intervals(places, mean, low, high, group))
             else:
                 x = np.asarray(focus.grid, dtype=float)
@@ -131,7 +165,7 @@ class _Effects:
         x_axis, y_axis = Axis(focus.name, focus.names), Axis(self.model.mean_label)
         return Panel(f"Effect of {focus.name}", x_axis, y_axis, [*points, *layers])
 
-    def points(self, focus: _Predictor, other: _Predictor | None, groups: list[str]) -> list[Layer]:
+    def points(self, focus: Predictor, other: Predictor | None, groups: list[str]) -> list[Layer]:
         """Partial residuals: each row's residual, added to the curve at its own value."""
         if self.residuals is None or (other and not other.names):
             return []
@@ -140,35 +174,24 @@ class _Effects:
         if focus.names:
             # To one side, so that the points do not hide the interval.
             jitter = np.random.default_rng(0).uniform(0.12, 0.45, x.size)
-            x = x + jitter * 0.7 / len(groups) + (_nudge(other.x, len(groups)) if other else 0)
+            x = x + jitter * 0.7 / len(groups) + (nudge(other.x, len(groups)) if other else 0)
         if other is None:
             return [Points(x, y)]
         return [Points(x[other.x == i], y[other.x == i], group) for i, group in enumerate(groups)]
 
 
-def _nudge(position: Floats | int, count: int) -> Floats | float:
+def nudge(position: Floats | int, count: int) -> Floats | float:
+    """How far to move one of `count` groups aside, so that their marks do not overlap."""
     return (position - (count - 1) / 2) * 0.7 / count
 
 
 def effect_chart(model: "Regression", frame: ModelFrame, most: int) -> Chart:
     fitted, design = model.fitted_model, model.design
     index, residuals = frame.collect(lambda rows: [rows.index, fitted.on(rows).residual])
-    chosen = scattered(index.size, _ROWS_DRAWN)
-    block = frame.source.take(Recipe(design).columns, index[chosen])
-    predictors = {name: _predictor(name, column, frame) for name, column in block.columns.items()}
+    predictors, chosen = sampled_predictors(frame, index)
     additive = model.family.link_name == "identity" or len(predictors) == 1
     effects = _Effects(model, predictors, residuals[chosen] if additive else None)
-
-    def panels() -> Iterator[Panel]:
-        for name in names:
-            try:
-                yield effects.panel(predictors[name])
-            except DataError:
-                # With the others held fixed, a term such as log(a - b) can be undefined.
-                continue
-
-    names = columns_of(list(design.variables))
-    shown = list(islice(panels(), most))
+    shown, note = effect_panels(design, lambda name: effects.panel(predictors[name]), most)
     caption = (
         "The fitted mean with its 95% band. The other predictors are held at their median or "
         "their most common level."
@@ -177,9 +200,7 @@ def effect_chart(model: "Regression", frame: ModelFrame, most: int) -> Chart:
         caption += " The points add each row's residual to the curve."
     if additive and chosen.size < index.size:
         caption += f" They are a sample of {chosen.size:,} rows."
-    if len(shown) < len(names):
-        caption += f" {len(shown)} of the {len(names)} predictors are shown."
-    return Chart("Effects", shown, caption)
+    return Chart("Effects", shown, caption + note)
 
 
 def coefficient_chart(table: Columns, intercept: bool) -> Chart:

@@ -24,7 +24,7 @@ def predictor_of(rows: Rows, estimates: Estimates, with_errors: bool) -> Floats:
     values = np.zeros((3, rows.x.size))
     values[0] = rows.predictor(estimates.centred)
     if with_errors:
-        values[1] = np.sqrt(rows.x.squared_norms(estimates.root))
+        values[1] = np.sqrt(rows.x.squared_norms(estimates.variance_form))
     if estimates.relations.size:
         values[2] = unknown = ~estimable(rows, estimates)
         values[:2, unknown] = np.nan
@@ -44,7 +44,13 @@ def linear_predictor(
         eta, errors, unknown = per_source_row(
             Recipe(design), source, lambda rows: predictor_of(rows, estimates, with_errors), 3
         )
-    if estimates.relations.size and (rows := np.flatnonzero(unknown == 1)).size:
+    if estimates.relations.size:
+        warn_if_not_estimable(unknown == 1)
+    return eta.copy(), errors
+
+
+def warn_if_not_estimable(unknown: Bools) -> None:
+    if (rows := np.flatnonzero(unknown)).size:
         warn(
             Finding(
                 "not_estimable",
@@ -55,4 +61,3 @@ def linear_predictor(
                 "invalid",
             )
         )
-    return eta.copy(), errors

@@ -5,6 +5,7 @@ import numpy as np
 from betahat.core.arrays import Floats, Ints
 from betahat.core.errors import listed
 from betahat.core.values import Finding
+from betahat.formula.design import Design
 from betahat.formula.frame import ModelFrame
 from betahat.formula.rows import Rows
 from betahat.numeric.families import Family
@@ -12,7 +13,7 @@ from betahat.numeric.families import Family
 _UNBOUNDED_ABOVE = ("logit", "probit", "cloglog", "cauchit")
 
 
-def _larger(one: Floats, other: Floats) -> Floats:
+def larger(one: Floats, other: Floats) -> Floats:
     return np.maximum(one, other)
 
 
@@ -20,6 +21,19 @@ def _sides(rows: Rows, family: Family) -> Floats:
     """1 where a row's fit improves as eta rises without limit, -1 as it falls, else 0."""
     sides: Floats = -(rows.y == 0).astype(float)
     return sides + (rows.y == 1) if family.link_name in _UNBOUNDED_ABOVE else sides
+
+
+def _gains(rows: Rows, family: Family, direction: Floats) -> Floats:
+    """How far a move takes each row towards a better fit, or away from it if negative."""
+    if rows.y.ndim > 1:
+        # A row for each class, the first having no coefficients. An observed class gains on the
+        # others unless one of them rises faster.
+        change = rows.x.times(direction.reshape(-1, rows.x.width).T)
+        change = np.vstack([np.zeros(rows.x.size), change])
+        own = np.where(rows.y > 0, change, np.inf).min(axis=0)
+        return np.stack([own - change.min(axis=0), own - change.max(axis=0)])
+    change, sides = rows.x.times(direction), _sides(rows, family)
+    return np.where(sides == 0, -np.abs(change), sides * change)
 
 
 def is_unbounded(frame: ModelFrame, family: Family, direction: Floats) -> bool:
@@ -30,13 +44,12 @@ def is_unbounded(frame: ModelFrame, family: Family, direction: Floats) -> bool:
         return False
 
     def extremes(rows: Rows) -> Floats:
-        change, sides = rows.x.times(direction), _sides(rows, family)
-        gain = np.where(sides == 0, -np.abs(change), sides * change)
+        gain = _gains(rows, family, direction)
         if rows.weights is not None:
-            gain = gain[rows.weights > 0]
+            gain = gain[..., rows.weights > 0]
         return np.array([gain.max(initial=0), -gain.min(initial=0)])
 
-    gain, loss = frame.fold(extremes, _larger)
+    gain, loss = frame.fold(extremes, larger)
     return bool(gain > 1e-3 and loss < 1e-6 * gain)
 
 
@@ -49,7 +62,7 @@ def _ranges(frame: ModelFrame, family: Family) -> Floats:
         groups = [x[:, (sides >= 0) & used], x[:, (sides <= 0) & used]]
         return np.array([[-g.min(1, initial=np.inf), g.max(1, initial=-np.inf)] for g in groups])
 
-    return frame.fold(summarise, _larger)
+    return frame.fold(summarise, larger)
 
 
 def runaway_columns(frame: ModelFrame, family: Family, direction: Floats) -> tuple[Ints, Ints]:
@@ -62,15 +75,16 @@ def runaway_columns(frame: ModelFrame, family: Family, direction: Floats) -> tup
     return np.flatnonzero(running), np.flatnonzero(running & alone)
 
 
+def terms_of(design: Design, columns: Ints) -> list[str]:
+    """The terms that any of these columns belong to."""
+    spans = zip(design.terms, design.spans, strict=True)
+    return [term.label for term, span in spans if np.isin(columns, span).any()]
+
+
 def separation_finding(frame: ModelFrame, family: Family, direction: Floats) -> Finding:
     running, alone = runaway_columns(frame, family, direction)
-    design, culprits = frame.design, alone if alone.size else running
-    terms = [
-        term.label
-        for term, span in zip(design.terms, design.spans, strict=True)
-        if np.isin(culprits, span).any()
-    ]
-    columns = listed(design.names[j] for j in running)
+    terms = terms_of(frame.design, alone if alone.size else running)
+    columns = listed(frame.design.names[j] for j in running)
     if family.counts:
         message = (
             f"There is separation by {listed(terms)}: it singles out rows in which every count is "
