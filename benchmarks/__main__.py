@@ -15,8 +15,10 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 import psutil
 
-from benchmarks.jobs import JOBS
+from benchmarks import categorical, explore, fits, workflow
+from benchmarks.in_r import in_r
 
+JOBS = fits.JOBS | workflow.JOBS | explore.JOBS | categorical.JOBS
 SECONDS_EACH = 3
 
 
@@ -44,15 +46,18 @@ def measure(job_name, name):
     warnings.simplefilter("ignore")
     job = JOBS[job_name]
     data, contender = job.data(), job.contenders[name]
-    if hasattr(data, "head"):
+    memory = np.nan
+    # R runs in another process, which needs no warming up and whose memory is not seen from here.
+    if getattr(contender, "func", None) is not in_r:
         # This loads the libraries, which would otherwise count as the fit's memory.
-        contender(data.head(20_000))
-    memory = added_memory(lambda: contender(data))
+        contender(data.head(20_000) if hasattr(data, "head") else data)
+        memory = added_memory(lambda: contender(data))
     times, answer = [], None
-    while len(times) < 2 or sum(times) < SECONDS_EACH:
+    began = time.perf_counter()
+    while not times or time.perf_counter() - began < SECONDS_EACH:
         start = time.perf_counter()
         answer = contender(data)
-        # A contender outside Python reports its own time, without that of starting up.
+        # A contender may report its own time, without that of getting ready.
         times.append(getattr(answer, "seconds", time.perf_counter() - start))
     return np.asarray(getattr(answer, "values", answer), dtype=float), min(times), memory
 
@@ -68,7 +73,7 @@ def run(job_name):
             except (ImportError, FileNotFoundError) as error:
                 print(f"  {name:14} skipped: {error}")
                 continue
-        line = f"  {name:14}{seconds:10.5f} s {memory:7.0f} MB"
+        line = f"  {name:14}{seconds:10.5f} s {memory:7.0f} MB".replace("nan MB", "      ")
         if name == "betahat":
             ours, our_seconds = answer, seconds
         else:

@@ -116,3 +116,29 @@ def test_long_work_shows_progress_and_stops_on_ctrl_c():
         shown += os.read(screen, 4096)
     assert process.wait() == 130
     os.close(screen)
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("check 'y ~ x + a' mixed.csv --weights w", lambda: bh.lm("y ~ x + a", MIXED, weights="w").check()),
+        ("anova 'y ~ a * b' mixed.csv --type 3", lambda: bh.anova(bh.lm("y ~ a * b", MIXED), type=3)),
+        (
+            "anova 'b ~ 1' 'b ~ y' mixed.csv --family binomial",
+            lambda: bh.anova(*(bh.glm(f"b ~ {x}", MIXED, family="binomial") for x in "1y")),
+        ),
+        (
+            "step 'y ~ k' mixed.csv --scope 'x * a' --keep k --criterion bic",
+            lambda: bh.step(bh.lm("y ~ k", MIXED), scope="x * a", keep="k", criterion="bic"),
+        ),
+    ],
+)
+def test_the_workflow_commands(command, line, expected):
+    assert command(line) == (0, f"{expected()}\n", "")
+
+
+def test_saved_models_are_compared_and_residuals_written(command):
+    command("lm 'y ~ x' mixed.csv --save a.bh --augment rows.csv")
+    command("lm 'y ~ x + z' mixed.csv --save b.bh")
+    assert json.loads(command("anova a.bh b.bh --json")[1])["glance"]["df"] == 1
+    assert_close(bh.read("rows.csv")["leverage"].sum(), 2)

@@ -142,5 +142,5 @@ def test_bad_input_names_its_cause(formula, changes, options, message):
 
 def test_measurements_held_as_text_are_not_a_factor():
     data = {"y": MIXED["y"], "x": [f"{x:.1f}".replace(".", ",") for x in MIXED["z"]]}
-    with pytest.raises(bh.BetahatError, match="text in a numeric column"):
+    with pytest.raises(bh.BetahatError, match="holds numbers as text"):
         bh.lm("y ~ x", data)

@@ -59,3 +59,6 @@ store <- function(cases, name) {
 }
 
 values <- function(x) I(unname(as.vector(x)))
+
+case <- function(data, formula, ...) list(data = data, formula = formula, ...)
+on_mixed <- function(formula, ...) case("mixed", formula, ...)

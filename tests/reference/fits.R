@@ -1,8 +1,6 @@
 # lm and glm: coefficients, intervals, likelihoods, predictions, residuals and robust errors.
 source("common.R")
 suppressMessages({ library(MASS); library(splines); library(sandwich) })
-case <- function(data, formula, ...) list(data = data, formula = formula, ...)
-on_mixed <- function(formula, ...) case("mixed", formula, ...)
 
 cases <- list(
   on_mixed("y ~ x + z + a * b"), on_mixed("y ~ x * a + g", weights = "w"),

@@ -30,6 +30,8 @@ written <- c(
   'factor(a, levels = c("caio", "ana", "bea"))',
   'factor(k, levels = c(10, 1, 2, 3, 4), labels = c("e", "a", "b", "c", "d"))',
   'relevel(a, "caio")', 'relevel(a, ref = "bea") * b', 'relevel(factor(k), ref = "3")',
+  "relevel(factor(k), ref = 4)", "relevel(a, 2)", "I(k %in% 3:2)", 'I(h %in% c("north", "west"))',
+  "0 + ifelse(x > 0, TRUE, FALSE)", 'factor(k, labels = c("a", "b", "c", "d", "e"))', "cut(k, 2)",
   "ordered(k)", "ordered(a) * x", "ordered(g)", "ordered(a):b", "cut(z, c(0, 2.5, 5, 20))",
   "cut(k, c(1, 3, 10), include.lowest = TRUE)", "cut(k, c(1, 3, Inf), right = FALSE)",
   "poly(x, 1)", "poly(x, 2)", "poly(z, 5)", "poly(x, degree = 3) * b", "poly(x, 3, raw = TRUE)",

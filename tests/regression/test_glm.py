@@ -151,3 +151,37 @@ def test_counts_with_no_extra_variance_have_infinite_theta():
 def test_bad_input_names_its_cause(formula, options, message):
     with pytest.raises(bh.BetahatError, match=message):
         bh.glm(formula, MIXED, **options)
+
+
+@pytest.mark.parametrize("n", [20_000, 100_000])
+def test_a_small_level_of_high_risk_among_rare_events(n):
+    rng = np.random.default_rng(0)
+    x, risky = rng.normal(size=n), np.arange(n) < 10
+    y = np.where(risky, np.arange(n) % 2, rng.random(n) < special.expit(x - 5))
+    fit = bh.glm("y ~ x + risky", {"y": y, "x": x, "risky": risky}, family="binomial")
+    assert codes(fit) == []
+    assert_close(fit.predict()[:10].sum(), 5, 1e-8)
+
+
+@pytest.mark.parametrize(("link", "log_p"), [("logit", special.log_expit), ("probit", special.log_ndtr)])
+def test_a_badly_missed_row_counts_in_full(link, log_p):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=10_000)
+    y = rng.random(10_000) < special.expit(2 * x)
+    x[0], y[0] = 99, False
+    fit = bh.glm("y ~ x", {"y": y, "x": x}, family="binomial", link=link)
+
+    def deviance(beta):
+        return -2 * log_p((2 * y - 1) * (beta[0] + beta[1] * x)).sum()
+
+    best = optimize.minimize(deviance, [0, 0], method="Nelder-Mead", options={"xatol": 1e-9})
+    assert_close([*fit.tidy()["estimate"], fit.deviance], [*best.x, best.fun], 1e-6, 1e-6)
+    upper = fit.confint()["conf_high"][1]
+    rise = optimize.minimize_scalar(lambda a: deviance([a, upper])).fun - best.fun
+    assert_close(rise, 3.8415, 1e-3)
+    assert codes(fit) == ["impossible_row"]
+
+
+def test_an_exact_gaussian_fit_warns():
+    with pytest.warns(bh.BetahatWarning, match="exact up to rounding"):
+        bh.glm("y ~ x", {"x": range(9), "y": [0.1 + 0.3 * x for x in range(9)]})

@@ -144,3 +144,43 @@ def test_intervals_cover_at_their_rate():
         pairs = (slope, 2), (new, 4 + rng.normal())
         hits += [row["conf_low"][0] < truth < row["conf_high"][0] for row, truth in pairs]
     assert_close(hits / 1_000, [0.9, 0.9], 0, 0.03)
+
+
+def test_rows_of_zero_weight_have_no_say():
+    data = {"y": [1, 2, 4, 7, 12, 3], "w": [1, 1, 1, 1, 1, 0], "x": [1, 2, 3, 4, 5, -1e12]}
+    assert_close(bh.lm("y ~ x", data, weights="w").tidy()["estimate"], [-2.9, 2.7], 1e-12)
+    fit = bh.glm("y ~ log(x)", data, weights="w", family="gamma")
+    assert (fit.converged, fit.n, fit.glance()["n_dropped"]) == (True, 5, 0)
+
+
+def test_a_series_is_matched_by_its_index():
+    data = MIXED.to_pandas()
+    expected = bh.lm("y ~ x", data, weights="w").tidy()["estimate"]
+    assert_close(bh.lm("y ~ x", data.sort_values("x"), weights=data["w"]).tidy()["estimate"], expected)
+    with pytest.raises(bh.BetahatError, match="does not match"):
+        bh.lm("y ~ x", data[80:], weights=data["w"][:80])
+    with pytest.raises(bh.BetahatError, match="different indexes"):
+        bh.lm("y ~ x", {"y": data["y"], "x": data["x"].sort_values()})
+
+
+def test_clustering_by_the_only_term_warns():
+    with pytest.warns(bh.BetahatWarning, match="single cluster"):
+        bh.lm("y ~ g", MIXED, cluster="g")
+
+
+def test_standardised_coefficients_are_those_of_scaled_columns():
+    fit = bh.lm("y ~ x + z + flag", MIXED, standardize=True)
+    scaled = bh.lm("scale(y) ~ scale(x) + scale(z) + scale(flag)", MIXED)
+    assert_close(fit.tidy()["std_estimate"], [None, *scaled.tidy()["estimate"][1:]], 1e-10)
+    fit, scaled = (bh.glm(f"event ~ {z}", MIXED, family="binomial", standardize=True) for z in ("z", "scale(z)"))
+    assert_close(fit.tidy()["std_estimate"][1], scaled.coefficients["scale(z)"], 1e-8)
+
+
+def test_several_responses_are_separate_fits_on_common_rows():
+    fit = bh.lm("cbind(y, size = log(gappy)) ~ x + a", MIXED, weights="w", robust="HC2")
+    for name, response in {"y": "y", "size": "log(gappy)"}.items():
+        alone = bh.lm(f"{response} ~ x + a", MIXED.drop_nulls("gappy"), weights="w", robust="HC2")
+        tidy = fit.tidy().filter(response=name)
+        assert_close(tidy["estimate", "std_error"], alone.tidy()["estimate", "std_error"], 1e-10)
+        assert_close(fit[name].check().tidy()["statistic"], alone.check().tidy()["statistic"], 1e-8)
+    assert_close(fit.predict(MIXED)[:, 1], alone.predict(MIXED), 1e-10)

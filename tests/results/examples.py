@@ -19,6 +19,13 @@ EXAMPLES = {
     **categorical.EXAMPLES,
     "lm": lambda d: bh.lm("y ~ poly(x, 2) + ns(z, 3) + a * b + gappy + I(2 * gappy)", d),
     "lm_weighted": lambda d: bh.lm("y ~ scale(x) + ordered(k) + flag", d, weights="w", cluster="g"),
+    "multivariate": lambda d: bh.lm("cbind(y, y2) ~ x + a", d, standardize=True),
+    "step": lambda d: bh.step(bh.lm("y ~ x * a + z + k", d), scope="~ . + b", criterion="bic"),
+    "step_glm": lambda d: bh.step(bh.glm("event ~ x + z + k", d, family="binomial"), keep=["z"]),
+    "anova": lambda d: bh.anova(bh.lm("y ~ x * a", d), type=2),
+    "anova_nested": lambda d: bh.anova(*(bh.glm(f"event ~ {x}", d, family="binomial") for x in ("x", "x + a"))),
+    "check": lambda d: bh.lm("cost ~ x + z + a", d).check(),
+    "check_glm": lambda d: bh.glm("burst ~ x + z", d, family="poisson").check(),
     "lm_empty": lambda d: bh.lm("y ~ 1", d),
     "logistic": lambda d: bh.glm("b ~ y * x + h", d, family="binomial"),
     "grouped": lambda d: bh.glm(

@@ -19,6 +19,8 @@ from betahat.core.errors import DataError
 
 Level: TypeAlias = str | int | float | bool
 TRUTH_LEVELS = (False, True)
+# Whole numbers this large are identifiers. With gaps they become levels, since floats merge them.
+EXACT_INTEGERS = 2**53
 _DIRECT_RANGE = 1024
 
 
@@ -26,14 +28,14 @@ _DIRECT_RANGE = 1024
 class Labels:
     """A categorical column: positions in `levels`, with -1 for missing.
 
-    Levels may be unused. `declared` says that their order is the user's. `first` is a level to
-    put before the others, and `ordered` asks for polynomial contrasts.
+    Levels may be unused. `declared` says that their order is the user's. `first` is a level, or
+    its position from 1, to put before the others; `ordered` asks for polynomial contrasts.
     """
 
     codes: Ints
     levels: tuple[Level, ...]
     declared: bool = False
-    first: str | None = None
+    first: str | float | None = None
     ordered: bool = False
 
     def __getitem__(self, rows: Any) -> "Labels":
@@ -122,7 +124,9 @@ def as_labels(column: Column) -> Labels:
     if values.size and np.isnan(values[-1]):
         values = values[:-1]
         codes[codes == values.size] = -1
-    return Labels(codes, tuple(values.tolist()))
+    # The shortest decimal of a 32-bit float is the number that the user wrote.
+    exact = values.astype(str).astype(float) if values.dtype == np.float32 else values
+    return Labels(codes, tuple(exact.tolist()))
 
 
 def joined(parts: Sequence[Column]) -> Column:

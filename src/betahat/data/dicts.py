@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,14 @@ def _from_pandas(name: str, values: Any) -> pl.Series:
     return _series(name, series.to_numpy() if plain else series.to_numpy(object, na_value=None))
 
 
+def _is_missing(cell: object) -> bool:
+    return (
+        math.isnan(cell)
+        if isinstance(cell, float)
+        else type(cell).__name__ in ("NAType", "NaTType")
+    )
+
+
 def _series(name: str, values: Any) -> pl.Series:
     if isinstance(values, pl.Series):
         return values.alias(name)
@@ -42,12 +51,19 @@ def _series(name: str, values: Any) -> pl.Series:
     if isinstance(values, str) or not np.iterable(values):
         values = [values]
     cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in values]
-    cells = [None if isinstance(cell, float) and math.isnan(cell) else cell for cell in cells]
+    cells = [None if _is_missing(cell) else cell for cell in cells]
     return pl.Series(name, cells, strict=False)
 
 
 def frame_of(columns: Mapping[Any, Any]) -> pl.DataFrame:
     """A frame from lists, arrays or series. A single value is repeated for every row."""
+    indexed = {key: values.index for key, values in columns.items() if hasattr(values, "iloc")}
+    for (one, index), (other, following) in pairwise(indexed.items()):
+        if not index.equals(following):
+            raise DataError(
+                f"The series '{one}' and '{other}' have different indexes, so it is unclear which "
+                "values share a row. Make a pandas frame of them first."
+            )
     series = {}
     for key, values in columns.items():
         try:

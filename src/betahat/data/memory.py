@@ -45,6 +45,10 @@ class MemorySource(Source):
     def frame(self) -> Any:
         return self._frame
 
+    def aligned(self, values: Any, name: str) -> Any:
+        labelled = self.library == "pandas" and hasattr(values, "reindex") and values.ndim == 1
+        return adapter("pandas").aligned(values, self._frame, name) if labelled else values
+
     def with_columns(self, columns: Columns) -> Source:
         library = adapter(self.library)
         table = library.table(columns)

@@ -6,8 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from betahat.core.errors import DataError
 from betahat.core.values import Columns
-from betahat.data.columns import Column, as_labels, days, from_distinct, truth, unusable
+from betahat.data.columns import (
+    EXACT_INTEGERS,
+    Column,
+    Labels,
+    as_labels,
+    days,
+    from_distinct,
+    truth,
+    unusable,
+)
 
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
@@ -29,8 +39,17 @@ def column(series: "pd.Series[Any]", *, declared: bool = True) -> Column:
     if dtype.kind == "b":
         return truth(series.to_numpy(bool, na_value=False), series.isna().to_numpy())
     if dtype.kind in "fiu":
-        exact = dtype.kind != "f" and not series.hasnans
-        return series.to_numpy(np.int64) if exact else series.to_numpy(float, na_value=np.nan)
+        if dtype.kind != "f" and not series.hasnans:
+            return series.to_numpy(f"{dtype.kind}8")
+        numbers = series.to_numpy(float, na_value=np.nan)
+        if (
+            dtype.kind == "f"
+            or np.fmax.reduce(np.abs(numbers)) < EXACT_INTEGERS
+            or series.isna().all()
+        ):
+            return numbers
+        codes, distinct = pd.factorize(series)
+        return Labels(codes, tuple(distinct.tolist()))
     if dtype.kind == "M":
         return days(series.to_numpy("datetime64[us]", na_value=np.datetime64("NaT")))
     if dtype.kind == "m":
@@ -44,6 +63,18 @@ def column(series: "pd.Series[Any]", *, declared: bool = True) -> Column:
 
 def table(columns: Columns) -> pd.DataFrame:
     return pd.DataFrame(dict(columns))
+
+
+def aligned(values: "pd.Series[Any]", frame: pd.DataFrame, name: str) -> "pd.Series[Any]":
+    """A series in the order of the frame's rows, matched by their labels as pandas would."""
+    if values.index.equals(frame.index):
+        return values
+    if not (values.index.is_unique and frame.index.isin(values.index).all()):
+        raise DataError(
+            f"The index of the series given as {name} does not match the data's. Put it in the "
+            "data as a column, or pass its to_numpy() to match the rows by position."
+        )
+    return values.reindex(frame.index)
 
 
 def beside(frame: pd.DataFrame, columns: Columns) -> pd.DataFrame:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from betahat.core.values import Columns
-from betahat.data.columns import Column, days, from_distinct, truth, unusable
+from betahat.data.columns import EXACT_INTEGERS, Column, days, from_distinct, truth, unusable
 
 
 def snapshot(frame: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
@@ -16,6 +16,8 @@ def column(series: pl.Series) -> Column:
     dtype = series.dtype
     if dtype == pl.Float64:
         return series.to_numpy()
+    if dtype.is_integer() and series.has_nulls() and series.abs().ge(float(EXACT_INTEGERS)).any():
+        return column(series.cast(pl.String))
     if dtype.is_numeric() or dtype == pl.Null:
         # With nulls, polars would turn small integers into 32-bit floats.
         native = dtype in (pl.Int64, pl.UInt64, pl.Int32, pl.Int16, pl.Int8, pl.Float32)

@@ -86,6 +86,10 @@ class Source(ABC):
         parts = list(self.map(columns, pick))
         return Block(0, len(rows), {name: joined([p[name] for p in parts]) for name in columns})
 
+    def aligned(self, values: Any, name: str) -> Any:
+        """The user's values for each row, in row order if they come with labels for the rows."""
+        return values
+
     def with_columns(self, columns: Columns) -> "Source":
         """The table with more columns, one value for each row."""
         raise DataError(

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from betahat.core.options import require_choice
+from betahat.core.errors import OptionError, quoted, suggestion
 
 if TYPE_CHECKING:
     import polars as pl
@@ -13,7 +13,9 @@ NAMES = ("house_votes", "penguins", "wine")
 
 def path(name: str) -> Path:
     """The CSV file of one of the `NAMES`."""
-    require_choice("name", name, NAMES)
+    if name not in NAMES:
+        hint = suggestion(str(name), NAMES)
+        raise OptionError(f"There is no example '{name}'.{hint} The examples are {quoted(NAMES)}.")
     return Path(__file__).with_name(f"{name}.csv")
 
 

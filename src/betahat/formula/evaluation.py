@@ -10,6 +10,7 @@ import numpy as np
 from betahat.core.arrays import Bools, Floats
 from betahat.core.errors import DataError, FormulaError, listed
 from betahat.data.columns import Block, Column, Labels, level_text
+from betahat.data.files.spelling import is_number
 from betahat.data.source import Source
 from betahat.formula import learnt, operators
 from betahat.formula.functions import FUNCTIONS
@@ -37,6 +38,10 @@ class _NotLearntError(Exception):
         self.call, self.learn = call, learn
 
 
+def _learns(node: Call) -> bool:
+    return "memory" in _signature(FUNCTIONS[node.function]).parameters
+
+
 def _call(node: Call, values: list[Value], known: Learnt) -> Value:
     function = FUNCTIONS[node.function]
     supplied: dict[str, Any] = {}
@@ -46,7 +51,7 @@ def _call(node: Call, values: list[Value], known: Learnt) -> Value:
     if node.function == "cbind":
         names = (k or x.text for k, x in zip(node.keywords, node.operands, strict=True))
         supplied["names"] = tuple(names)
-    elif node.function in learnt.FUNCTIONS:
+    elif _learns(node):
 
         def memory(learn: Callable[[learnt.Scan], Any]) -> Floats:
             if node.text not in known:
@@ -99,10 +104,15 @@ def misuse(node: Node, error: MisuseError) -> FormulaError:
 
 def text_among_numbers(node: Node, error: TextError, block: Block) -> DataError:
     name, row = node.name if isinstance(node, Name) else node.text, block.start + error.row + 1
+    if error.stray and is_number(error.stray):
+        return DataError(
+            f"Column '{name}' holds numbers as text, such as '{error.text}' in row {row}. Convert "
+            f"it to numbers, or use factor({node.text}) if these are categories."
+        )
     if error.stray:
         return DataError(
             f"Column '{name}' has text in a numeric column: '{error.text}' in row {row}. "
-            f"Fix the cell, convert the column, or use factor({node.text}) if these are categories."
+            f"Fix the cell, or use factor({node.text}) if these are categories."
         )
     return DataError(
         f"Column '{name}' holds categories or text, such as '{error.text}' in row {row}, "
@@ -145,10 +155,9 @@ def learn_calls(variables: Sequence[str], source: Source) -> Learnt:
     known: dict[str, Floats] = {}
     for text in variables:
         for node in parse_expression(text).walk() if "(" in text else ():
-            if isinstance(node, Call) and node.function in learnt.FUNCTIONS:
-                empty = Block(0, 0, dict.fromkeys(node.columns, np.empty(0)))
+            if isinstance(node, Call) and _learns(node):
                 try:
-                    evaluate(node.text, empty, known)
+                    evaluate(node.text, _no_rows(node, source), known)
                 except _NotLearntError as request:
                     try:
                         state = request.learn(_scanner(request.call, source, dict(known)))
@@ -156,6 +165,14 @@ def learn_calls(variables: Sequence[str], source: Source) -> Learnt:
                         raise misuse(node, error) from None
                     known[node.text] = np.array(state, dtype=float)
     return known
+
+
+def _no_rows(node: Call, source: Source) -> Block:
+    """A block on which a call shows what it needs to learn."""
+    if node.function in ("factor", "ordered") and len(node.operands) > 1:
+        # What these need depends on whether the column is numbers or text.
+        return source.take(node.columns, np.arange(1))
+    return Block(0, 0, dict.fromkeys(node.columns, np.empty(0)))
 
 
 def _scanner(call: Call, source: Source, known: Learnt) -> learnt.Scan:
@@ -172,12 +189,12 @@ def _scanner(call: Call, source: Source, known: Learnt) -> learnt.Scan:
 
 
 def incomplete_rows(
-    values: Mapping[str, Varying], block: Block, known: Learnt
+    values: Mapping[str, Varying], block: Block, known: Learnt, excused: Bools | None = None
 ) -> tuple[Bools, dict[str, int]]:
     """The rows that lack a value, and how many each column is missing among them.
 
     A value that is undefined for any other reason, such as the log of a negative number, is an
-    error unless its row is left out anyway.
+    error unless its row is left out anyway. The `excused` rows are.
     """
     lacking = np.zeros(block.size, dtype=bool)
     counts: dict[str, int] = {}
@@ -190,9 +207,15 @@ def incomplete_rows(
                 counts[name] = max(counts.get(name, 0), int(np.count_nonzero(absent)))
                 lacking |= absent
     for text, bad in suspects.items():
-        if (invalid := bad & ~lacking).any():
+        if (invalid := bad & ~(lacking if excused is None else lacking | excused)).any():
             raise _explain(parse_expression(text), block, known, int(invalid.argmax()))
     return lacking, {name: count for name, count in counts.items() if count}
+
+
+def weightless(weights: Varying | None) -> Bools | None:
+    """The rows of zero weight, if there are any. They are left out, like incomplete ones."""
+    zero = weights == 0 if isinstance(weights, np.ndarray) else None
+    return zero if zero is not None and zero.any() else None
 
 
 def _cell(column: Column, row: int) -> str:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from betahat.core.arrays import Array, Bools, Floats, Ints
-from betahat.core.errors import DataError, FitError, listed
+from betahat.core.errors import DataError, listed
 from betahat.core.numbers import percent
 from betahat.core.values import Finding
 from betahat.data.columns import Block
@@ -209,12 +209,14 @@ def frame_of(
     roles = [text for text in (specification.response, weights) if text]
     texts = [*roles, *specification.predictors, *specification.offsets, *required]
     groups = [cluster] if cluster else []
-    found = survey(texts, source, groups)
+    found = survey(texts, source, groups, weights)
     products, offsets = specification.products, specification.offsets
     design = Design.of(products, specification.intercept, offsets, found.variables, found.learnt)
     others = {text: found.variables[text] for text in roles}
     checked = (*found.variables, *groups) if found.n_dropped else ()
-    recipe = Recipe(design, others, specification.response, weights, checked, not found.n_dropped)
+    recipe = Recipe(
+        design, others, specification.response, weights, checked, found.n == source.n_rows
+    )
     frame = ModelFrame(source, specification, found, recipe, cluster)
     if weights:
         _require_weights(frame, weights)
@@ -230,8 +232,6 @@ def _require_weights(frame: ModelFrame, text: str) -> None:
             f"Weights cannot be negative, but {text} is {found[1]:g} in row {found[0]}. "
             "Correct it, or use 0 to leave the row out."
         )
-    if variable.high[0] == 0:
-        raise FitError(f"Every weight in {text} is zero, so no row is left to fit.")
 
 
 def per_source_row(

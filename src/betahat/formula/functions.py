@@ -57,7 +57,9 @@ def _ifelse(test: Value, yes: Value, no: Value) -> Value:
     if is_text(yes) or is_text(no):
         levels, (one, other) = shared_codes(yes, no)
         return Labels(np.where(unknown, -1, np.where(condition != 0, one, other)), levels)
-    return np.where(unknown, np.nan, np.where(condition != 0, numbers(yes), numbers(no)))
+    chosen = np.where(unknown, np.nan, np.where(condition != 0, numbers(yes), numbers(no)))
+    logical = all(isinstance(value, bool | Labels) for value in (yes, no))
+    return truth(chosen == 1, np.isnan(chosen)) if logical else chosen
 
 
 def _is_missing(x: Value) -> Value:
@@ -87,26 +89,37 @@ def _named(codes: Any, levels: tuple[Level, ...], labels: Value | None) -> Label
 
 
 def _factor(
-    x: Value, levels: Value | None = None, labels: Value | None = None, ordered: Value = False
+    x: Value,
+    levels: Value | None = None,
+    labels: Value | None = None,
+    ordered: Value = False,
+    *,
+    memory: learnt.Memory,
 ) -> Labels:
     column = column_labels(x)
+    if levels is None and labels is not None and isinstance(x, np.ndarray):
+        levels = tuple(memory(learnt.distinct_values).tolist())
     if levels is not None:
         declared = constants(levels, "levels")
         position = {level_text(level): i for i, level in enumerate(declared)}
         column = _named(column.positions(position, -1), declared, labels)
     elif labels is not None:
-        raise MisuseError("With labels, it also needs the levels that they stand for.")
+        raise MisuseError(
+            "With labels, a column of text also needs the levels that they stand for."
+        )
     return replace(column, ordered=True) if flag(ordered, "ordered") else column
 
 
-def _ordered(x: Value, levels: Value | None = None, labels: Value | None = None) -> Labels:
-    return _factor(x, levels, labels, ordered=True)
+def _ordered(
+    x: Value, levels: Value | None = None, labels: Value | None = None, *, memory: learnt.Memory
+) -> Labels:
+    return _factor(x, levels, labels, ordered=True, memory=memory)
 
 
 def _relevel(x: Value, ref: Value) -> Labels:
     if not isinstance(ref, str | float | bool):
         raise MisuseError('Its ref must be one level, in quotes if it is text: ref = "a".')
-    return replace(column_labels(x), first=level_text(ref))
+    return replace(column_labels(x), first=ref if isinstance(ref, float) else level_text(ref))
 
 
 def _cut(
@@ -115,15 +128,24 @@ def _cut(
     labels: Value | None = None,
     include_lowest: Value = False,
     right: Value = True,
+    *,
+    memory: learnt.Memory,
 ) -> Labels:
-    values, edges = numbers(x), np.unique(constant_numbers(breaks, "breaks"))
+    values, edges, digits = numbers(x), np.unique(constant_numbers(breaks, "breaks")), 6
+    if edges.size == 1:
+        count = whole_number(edges[0], "number of groups", 2, 1_000)
+        edges, digits = memory(lambda scan: learnt.equal_breaks(scan, count)), 3
+    while digits < 15 and len({number(edge, digits) for edge in edges}) < edges.size:
+        digits += 1
     if edges.size < 2 or not values.ndim:
         raise MisuseError("It needs a column and the breaks between groups: cut(x, c(0, 5, 10)).")
     closed_right = flag(right, "right")
     codes = np.searchsorted(edges, values, side="left" if closed_right else "right") - 1
     codes[codes == edges.size - 1] = -1
     opening, closing = "(]" if closed_right else "[)"
-    names = [f"{opening}{number(a, 6)},{number(b, 6)}{closing}" for a, b in pairwise(edges)]
+    names = [
+        f"{opening}{number(a, digits)},{number(b, digits)}{closing}" for a, b in pairwise(edges)
+    ]
     if flag(include_lowest, "include.lowest"):
         end = 0 if closed_right else len(names) - 1
         codes[values == edges[0 if closed_right else -1]] = end

@@ -62,6 +62,21 @@ def _gathered(scan: Scan) -> Floats:
     return values
 
 
+def distinct_values(scan: Scan) -> Floats:
+    values: Floats = scan(np.unique, np.union1d)
+    return values
+
+
+def equal_breaks(scan: Scan, count: int) -> Floats:
+    """Groups of equal width, with the outer breaks moved out a little to take in the extremes."""
+    moments = _moments(scan)
+    if moments.low == moments.high:
+        raise MisuseError("Its column is constant, so it cannot be cut into groups.")
+    breaks = np.linspace(moments.low, moments.high, count + 1)
+    breaks[[0, -1]] += np.array([-1, 1]) * (moments.high - moments.low) / 1_000
+    return breaks
+
+
 def _statistic(measure: Callable[[Scan], float]) -> Callable[..., float]:
     def function(x: Value, na_rm: Value = True, *, memory: Memory) -> float:
         _column(x)

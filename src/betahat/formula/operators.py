@@ -73,11 +73,11 @@ def unary(operator: str, value: Value) -> Value:
 def binary(operator: str, left: Value, right: Value) -> Value:
     if operator == ":":
         first, last = (whole_number(x, "ends", -10_000, 10_000) for x in (left, right))
-        return tuple(float(x) for x in range(first, last + 1))
+        return tuple(np.linspace(first, last, abs(last - first) + 1).round().tolist())
     if operator == "%in%":
         column = labels(left)
         wanted = {level_text(level): 1 for level in constants(right, "list")}
-        return truth(column.positions(wanted, 0) == 1, column.codes < 0)
+        return truth(column.positions(wanted, 0) == 1)
     if operator in ("==", "!=") and (is_text(left) or is_text(right)):
         _, (one, other) = shared_codes(left, right)
         return logical(_COMPARISONS[operator](one, other), (one < 0) | (other < 0))

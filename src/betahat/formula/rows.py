@@ -10,7 +10,7 @@ import numpy as np
 from betahat.core.arrays import Array, Floats, Ints
 from betahat.data.columns import Block, Labels
 from betahat.formula.design import Design
-from betahat.formula.evaluation import columns_of, evaluate, incomplete_rows, numeric
+from betahat.formula.evaluation import columns_of, evaluate, incomplete_rows, numeric, weightless
 from betahat.formula.variables import Numeric, Variable
 from betahat.numeric.matrix import Matrix
 
@@ -77,7 +77,9 @@ class Recipe:
         index = np.arange(block.start, block.start + block.size)
         if not self.complete:
             extra = {t: evaluate(t, block, known) for t in self.checked if t not in values}
-            if (lacking := incomplete_rows(values | extra, block, known)[0]).any():
+            excused = weightless(values[self.weights]) if self.weights else None
+            lacking = incomplete_rows(values | extra, block, known, excused)[0]
+            if (lacking := lacking if excused is None else lacking | excused).any():
                 kept = np.flatnonzero(~lacking)
                 values, index = {text: value[kept] for text, value in values.items()}, index[kept]
         encoded = {

@@ -144,7 +144,7 @@ def per_row(option: str, value: PerRow, source: Source) -> tuple[str | None, Sou
         return matched(
             Name(name) if name in source else parse_expression(name), source
         ).text, source
-    values = np.array(value)
+    values = np.array(source.aligned(value, option))
     if values.dtype == object and all(x is None or isinstance(x, int | float) for x in values.flat):
         values = values.astype(float)
     if values.shape != (source.n_rows,):

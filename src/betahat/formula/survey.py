@@ -19,6 +19,7 @@ from betahat.formula.evaluation import (
     incomplete_rows,
     learn_calls,
     text_among_numbers,
+    weightless,
 )
 from betahat.formula.parser import parse_expression
 from betahat.formula.syntax import Name
@@ -103,6 +104,7 @@ def _merged(text: str, one: _Range | _Tally, other: _Range | _Tally) -> _Range |
 class _Partial:
     summaries: dict[str, _Range | _Tally]
     n: int
+    n_dropped: int
     missing: Counter[str]
     signature: int
 
@@ -111,25 +113,32 @@ class _Partial:
         if self.summaries and other.summaries:
             summaries = {t: _merged(t, summaries[t], other.summaries[t]) for t in summaries}
         signature = (self.signature + other.signature) % 2**64
-        return _Partial(summaries, self.n + other.n, self.missing + other.missing, signature)
+        return _Partial(
+            summaries,
+            self.n + other.n,
+            self.n_dropped + other.n_dropped,
+            self.missing + other.missing,
+            signature,
+        )
 
 
 def _survey_block(
-    block: Block, texts: Sequence[str], checked: Sequence[str], known: Learnt
+    block: Block, texts: Sequence[str], checked: Sequence[str], weights: str | None, known: Learnt
 ) -> _Partial:
     values = {text: evaluate(text, block, known) for text in texts}
     with np.errstate(all="ignore"):
         summaries = {text: _summarise(value) for text, value in values.items()}
     holed = {text: values[text] for text in texts if not summaries[text].complete}
     holed |= {text: evaluate(text, block, known) for text in checked}
-    if not holed:
-        return _Partial(summaries, block.size, Counter(), 0)
-    lacking, missing = incomplete_rows(holed, block, known)
-    kept = np.flatnonzero(~lacking)
+    excused = weightless(values[weights]) if weights else None
+    if not holed and excused is None:
+        return _Partial(summaries, block.size, 0, Counter(), 0)
+    lacking, missing = incomplete_rows(holed, block, known, excused)
+    kept = np.flatnonzero(~lacking if excused is None else ~(lacking | excused))
     with np.errstate(all="ignore"):
         summaries = {text: _summarise(value[kept]) for text, value in values.items() if kept.size}
     signature = int(scrambled(np.flatnonzero(lacking) + block.start).sum())
-    return _Partial(summaries, kept.size, Counter(missing), signature)
+    return _Partial(summaries, kept.size, int(lacking.sum()), Counter(missing), signature)
 
 
 def _numeric(text: str, summary: _Range, n: int) -> Numeric:
@@ -168,12 +177,15 @@ def _factor(text: str, tally: _Tally) -> Factor:
         ordered = sample.levels if sample.declared else sorted_levels(levels.values())
     by_text = {level_text(x): x for x in ordered if sample.logical or level_text(x) in counts}
     if sample.first is not None:
-        if sample.first not in by_text:
+        first = level_text(sample.first)
+        if isinstance(sample.first, float) and sample.first in range(1, len(by_text) + 1):
+            first = list(by_text)[int(sample.first) - 1]
+        if first not in by_text:
             raise FormulaError(
-                f"In '{text}', no row has the level '{sample.first}'."
-                f"{suggestion(sample.first, by_text)} The levels are {quoted(by_text)}."
+                f"In '{text}', no row has the level '{first}'.{suggestion(first, by_text)} "
+                f"The levels are {quoted(by_text)}."
             )
-        by_text = {sample.first: by_text[sample.first]} | by_text
+        by_text = {first: by_text[first]} | by_text
     if sample.ordered and len(by_text) > _MOST_ORDERED_LEVELS:
         raise FormulaError(
             f"'{text}' has {len(by_text):,} levels, and an ordered factor can have at most "
@@ -207,16 +219,23 @@ def _refuse_stray_text(text: str, tally: _Tally, source: Source) -> None:
         list(source.map([node.name], look))
 
 
-def survey(texts: Sequence[str], source: Source, checked: Sequence[str] = ()) -> Survey:
-    """Learn the variables from the rows in which they, and the `checked` ones, have a value."""
+def survey(
+    texts: Sequence[str], source: Source, checked: Sequence[str] = (), weights: str | None = None
+) -> Survey:
+    """Learn the variables from the rows in which they, and the `checked` ones, have a value.
+
+    Rows in which the variable `weights` is zero are left out too, but do not count as dropped.
+    """
     require_rows(source)
     texts = list(dict.fromkeys(texts))
     learnt = learn_calls([*texts, *checked], source)
     total = source.fold(
         columns_of([*texts, *checked]),
-        lambda block: _survey_block(block, texts, checked, learnt),
+        lambda block: _survey_block(block, texts, checked, weights, learnt),
         _Partial.__add__,
     )
+    if not (total.n or total.n_dropped):
+        raise DataError(f"Every weight in {weights} is zero, so no row is left to analyse.")
     if not total.n:
         counts = listed(f"{count:,} in '{name}'" for name, count in total.missing.most_common())
         raise DataError(
@@ -231,4 +250,4 @@ def survey(texts: Sequence[str], source: Source, checked: Sequence[str] = ()) ->
             _refuse_stray_text(text, summary, source)
             variables[text] = _factor(text, summary)
     missing = dict(total.missing.most_common()) if total.missing else {}
-    return Survey(variables, learnt, total.n, source.n_rows - total.n, missing, total.signature)
+    return Survey(variables, learnt, total.n, total.n_dropped, missing, total.signature)

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from betahat.core.arrays import Floats
-from betahat.numeric.links import LINKS, Link
+from betahat.core.arrays import Floats, Ints
+from betahat.numeric.links import EPSILON, LINKS, LOG_TAILS, Link
 
 # The first link of each family is its default.
 _PROBABILITY = ("logit", "probit", "cloglog", "cauchit", "log", "identity")
@@ -23,6 +23,7 @@ ALLOWED_LINKS = {
     "quasipoisson": _COUNT,
     "negative_binomial": _COUNT,
 }
+_FAR = 1e-9
 _VARIANCE_POWER = {"gaussian": 0, "poisson": 1, "gamma": 2, "inverse_gaussian": 3}
 
 
@@ -84,8 +85,40 @@ class Family:
             return np.where(y * np.sign(mean) > 0, y, mean / 10)
         return y
 
-    def deviances(self, y: Floats, mu: Floats) -> Floats:
-        """Each row's deviance at weight 1: twice its log-likelihood below a perfect fit's."""
+    def _far(self, mu: Floats) -> Ints | None:
+        """The rows whose probability is too near 0 or 1 to compute with, if there are any."""
+        if self.link_name not in LOG_TAILS or not (mu.min() < _FAR or mu.max() > 1 - _FAR):
+            return None
+        return np.flatnonzero(np.abs(mu - 0.5) > 0.5 - _FAR)
+
+    def _far_scores(self, y: Floats, eta: Floats) -> Floats:
+        log_p, log_q, log_slope = LOG_TAILS[self.link_name](eta)
+        return np.asarray(y * np.exp(log_slope - log_p) - (1 - y) * np.exp(log_slope - log_q))
+
+    def working(self, y: Floats, eta: Floats, mu: Floats) -> tuple[Floats, Floats]:
+        """The working weights at a prior weight of 1, and the working residuals."""
+        slope = self.link.slope(eta, mu)
+        weights, residuals = slope / self.variance(mu) * slope, (y - mu) / slope
+        if (far := self._far(mu)) is not None:
+            # The expected curvature vanishes out here even for a row that is badly missed, so the
+            # observed one takes its place.
+            y, eta = y[far], np.clip(eta[far], -1e4, 1e4)
+            before, scores, after = (self._far_scores(y, eta + h) for h in (-1e-3, 0, 1e-3))
+            weights[far] = np.maximum((before - after) / 2e-3, np.abs(scores) * EPSILON + 1e-300)
+            residuals[far] = scores / weights[far]
+        return weights, residuals
+
+    def deviances(self, y: Floats, mu: Floats, eta: Floats | None = None) -> Floats:
+        """Each row's deviance at weight 1: twice its log-likelihood below a perfect fit's.
+
+        With `eta`, it is exact also where a probability rounds to 0 or 1.
+        """
+        if eta is not None and (far := self._far(mu)) is not None:
+            deviances, y = self.deviances(y, mu), y[far]
+            log_p, log_q, _ = LOG_TAILS[self.link_name](eta[far])
+            best = special.xlogy(y, y) + special.xlogy(1 - y, 1 - y)
+            deviances[far] = 2 * (best - y * log_p - (1 - y) * log_q)
+            return deviances
         if self.kind == "gaussian":
             return (y - mu) ** 2
         if self.kind == "binomial":

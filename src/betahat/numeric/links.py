@@ -68,3 +68,20 @@ LINKS = {
         lambda mu: mu**-2.0, lambda eta: eta**-0.5, lambda eta, mu: -(mu**3) / 2, True
     ),
 }
+
+
+def _cloglog_logs(eta: Floats) -> tuple[Floats, Floats, Floats]:
+    rate = np.exp(np.minimum(eta, 300))
+    return np.where(eta < -30, eta, np.log(-np.expm1(-rate) + 1e-300)), -rate, eta - rate
+
+
+# log p, log(1 - p) and log(dp / d eta), exact where p itself would round to 0 or 1.
+LOG_TAILS: dict[str, Callable[[Floats], tuple[Floats, Floats, Floats]]] = {
+    "logit": lambda eta: (p := special.log_expit(eta), q := special.log_expit(-eta), p + q),
+    "probit": lambda eta: (
+        special.log_ndtr(eta),
+        special.log_ndtr(-eta),
+        -(eta * eta + np.log(2 * np.pi)) / 2,
+    ),
+    "cloglog": _cloglog_logs,
+}

@@ -41,7 +41,7 @@ def shapiro_wilk(x: Floats) -> tuple[float, float]:
 
 
 def shape(power_sums: Floats) -> tuple[float, float]:
-    """Skewness and excess kurtosis, from the sums of the 0th to 4th powers of centred-ish values."""
+    """Skewness and excess kurtosis, from the sums of the values' 0th to 4th powers."""
     m1, m2, m3, m4 = power_sums[1:] / power_sums[0]
     variance = m2 - m1**2
     third, fourth = m3 - 3 * m1 * m2 + 2 * m1**3, m4 - 4 * m1 * m3 + 6 * m1**2 * m2 - 3 * m1**4

@@ -48,6 +48,10 @@ def invert(r: Floats) -> Floats:
     return np.asarray(lapack.dtrtri(r)[0]) if r.size else r
 
 
+def qr_triangle(x: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(x, mode="r"))
+
+
 def inflation_of(inverse: Floats, squares: Floats) -> float:
     return float((np.einsum("ij,ij->i", inverse, inverse) * squares).max(initial=1))
 

@@ -61,6 +61,8 @@ def coefficient_findings(
 ) -> Iterator[Finding]:
     if estimates.rank < design.width:
         yield _aliased(estimates)
+    if estimates.sandwich is not None:
+        yield from _vanishing_errors(estimates)
     if triangle.inflation > _NEARLY_ALIASED:
         sizes = np.linalg.norm(triangle.r, axis=0) * np.linalg.norm(triangle.inverse, axis=1)
         names = listed(design.names[j] for j in triangle.kept[sizes**2 > _NEARLY_ALIASED / 1e3])
@@ -78,6 +80,40 @@ def coefficient_findings(
                 "identifier. It fits the rows by remembering them.",
                 "Leave it out of the formula.",
             )
+
+
+def exact_fit(squares: float, fitted_squares: float, df: int) -> Iterator[Finding]:
+    """For a model that estimates its dispersion, from its residual and fitted sums of squares."""
+    if not df:
+        yield Finding(
+            "no_residual_df",
+            "The model has as many coefficients as there are rows, so it fits them exactly and "
+            "has no standard errors or tests.",
+            "Use fewer terms or more rows.",
+            "invalid",
+        )
+    elif squares <= 1e-27 * fitted_squares:
+        yield Finding(
+            "perfect_fit",
+            "The fit is exact up to rounding error, so the standard errors and p-values mean "
+            "nothing.",
+            "Check whether a predictor was computed from the response.",
+            "invalid",
+        )
+
+
+def _vanishing_errors(estimates: Estimates) -> Iterator[Finding]:
+    usual = np.linalg.norm(estimates.uncentred(estimates.inverse), axis=1)
+    if (
+        lost := np.flatnonzero(estimates.std_errors < 1e-7 * usual * estimates.dispersion**0.5)
+    ).size:
+        yield Finding(
+            "vanishing_errors",
+            f"The robust standard errors of {listed(estimates.names[j] for j in lost)} are zero, "
+            "so their tests mean nothing. Each rests on a single cluster or a single row.",
+            "Remove those terms, or do not cluster by the same groups.",
+            "invalid",
+        )
 
 
 def clear_terms(table: Columns, intercept: bool) -> str:

@@ -135,9 +135,6 @@ def _fit(
         dispersion = sums.pearson / ((df := n - triangle.kept.size) or math.nan)
     estimates = Estimates.of(design, optimum.beta, triangle, sums.gram, sums.weight, dispersion, df)
     findings = [*frame.findings, *glm_fitting.fit_findings(likelihood, summary, optimum)]
-    findings += coefficient_findings(design, estimates, triangle, n)
-    if optimum.direction is not None:
-        findings = [finding for finding in findings if finding.code != "nearly_aliased"]
     if free_theta and math.isinf(family.theta):
         message = "The counts vary no more than a Poisson model allows, so theta is infinite."
         findings.append(Finding("theta_infinite", message, "Use the poisson family.", "note"))
@@ -146,6 +143,8 @@ def _fit(
         estimates, robust = with_sandwich(frame, family, replace(estimates, df=math.inf), n, kind)
         findings = [f for f in findings if f.code not in ("overdispersion", "fractional_counts")]
         findings += robust.findings
+    noticed = coefficient_findings(design, estimates, triangle, n)
+    findings += (f for f in noticed if optimum.direction is None or f.code != "nearly_aliased")
     return GeneralizedLinearModel(
         formula=frame.specification.text,
         response=frame.specification.response,

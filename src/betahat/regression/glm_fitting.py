@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from betahat.core.arrays import Floats
+from betahat.core.arrays import Bools, Floats
 from betahat.core.errors import FitError, OptionError
 from betahat.core.numbers import number, p_clause
 from betahat.core.options import require_choice
@@ -21,6 +21,7 @@ from betahat.numeric.families import (
     gaussian_log_lik,
 )
 from betahat.numeric.moments import Moments
+from betahat.regression.findings import exact_fit
 from betahat.regression.irls import Likelihood, Optimum, maximise
 from betahat.regression.least_squares import weight_sums
 from betahat.regression.separation import separation_finding
@@ -148,6 +149,21 @@ def _on_the_edge(likelihood: Likelihood, beta: Floats) -> bool:
     return likelihood.frame.fold(nearest, min) < 1e-6
 
 
+def _impossible_row(likelihood: Likelihood, beta: Floats) -> Iterator[Finding]:
+    frame, link = likelihood.frame, likelihood.family.link
+
+    def missed(rows: Rows) -> Bools:
+        return np.abs(rows.y - link.mean(rows.predictor(beta))) > 1 - 1e-9
+
+    if found := frame.first_row(missed, frame.specification.response):
+        yield Finding(
+            "impossible_row",
+            f"The model gives what happened in row {found[0]} a probability of almost zero, so "
+            "that row pulls hard on the estimates.",
+            "Look for an error in that row, such as a code for a missing value.",
+        )
+
+
 def fit_findings(
     likelihood: Likelihood, summary: ResponseSummary, optimum: Optimum
 ) -> Iterator[Finding]:
@@ -170,14 +186,12 @@ def fit_findings(
             "Look for extreme values in the predictors, or use fewer terms or another link.",
             "invalid",
         )
-    if family.free_dispersion and not df:
-        yield Finding(
-            "no_residual_df",
-            "The model has as many coefficients as there are rows, so its dispersion is unknown "
-            "and it has no standard errors or tests.",
-            "Use fewer terms or more rows.",
-            "invalid",
-        )
+    if family.free_dispersion:
+        mean = np.array(likelihood.mean)
+        size = summary.weight * mean**2 + summary.moments.squares
+        yield from exact_fit(optimum.sums.pearson, float(size / family.variance(mean)), df)
+    if family.kind == "binomial" and optimum.sums.misses:
+        yield from _impossible_row(likelihood, optimum.beta)
     if summary.fractional and not family.free_dispersion:
         yield Finding(
             "fractional_counts",

@@ -1,6 +1,7 @@
 """Iteratively reweighted least squares with step halving. Each iteration is one fold."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from betahat.regression.separation import is_unbounded
 
 _MOST_ITERATIONS = 100
 _MOST_HALVINGS = 40
+_DAMPED_RESIDUAL, _WILD_MOVEMENT = 4.0, 15.0
 # A step towards the optimum needs only a few digits of the curvature.
 _ROUGH = 1e11
 _UNITLESS_LINKS = ("logit", "probit", "cloglog", "cauchit", "log")
@@ -24,11 +26,15 @@ _LEAST_SAMPLE, _SAMPLE_SHARE = 20_000, 16
 
 @dataclass(frozen=True)
 class Sums:
-    """The deviance at some coefficients and, where it is finite, its derivatives."""
+    """The deviance at some coefficients and, where it is finite, its derivatives.
+
+    `misses` is above zero if some row's own deviance is huge.
+    """
 
     deviance: float
     pearson: float
     weight: float
+    misses: int
     score: Floats
     gram: Floats
 
@@ -45,11 +51,19 @@ class Optimum:
     direction: Floats | None = None
 
 
-def working_values(rows: Rows, family: Family, eta: Floats, mu: Floats) -> tuple[Floats, Floats]:
-    """The working weights and the working residuals."""
-    slope = family.link.slope(eta, mu)
-    weights = slope / family.variance(mu) * slope
-    return weights if rows.weights is None else weights * rows.weights, (rows.y - mu) / slope
+def working_values(
+    rows: Rows, family: Family, eta: Floats, mu: Floats, damped: bool = False
+) -> tuple[Floats, Floats]:
+    """The working weights and the working residuals.
+
+    Damping raises the weights until no residual is large. That keeps the gradient, and stops a
+    badly fitted level from throwing its coefficient far past the optimum.
+    """
+    weights, residuals = family.working(rows.y, eta, mu)
+    if damped:
+        excess = np.maximum(np.abs(residuals) / _DAMPED_RESIDUAL, 1)
+        weights, residuals = weights * excess, residuals / excess
+    return weights if rows.weights is None else weights * rows.weights, residuals
 
 
 @dataclass(frozen=True)
@@ -60,8 +74,9 @@ class Likelihood:
     family: Family
     mean: float
     n: int
+    damped: bool = False
 
-    def _state(self, beta: Floats | None) -> Any:
+    def _state(self, beta: Floats | None) -> Callable[[Rows], tuple[Floats, Floats]]:
         """A function from rows to eta and mu. With no coefficients, they come from the data."""
         family, mean = self.family, self.mean
 
@@ -76,22 +91,22 @@ class Likelihood:
 
     def sums(self, beta: Floats | None, *, curvature: bool = True) -> Sums:
         """One pass. Without coefficients, the score is that of a step from zero."""
-        family, state = self.family, self._state(beta)
+        family, state, damped = self.family, self._state(beta), self.damped
 
         def summarise(rows: Rows) -> tuple[Any, ...]:
             with np.errstate(all="ignore"):
                 eta, mu = state(rows)
                 if not family.allows(mu):
-                    return math.inf, 0.0, 0.0, 0.0, 0.0
-                weights, residuals = working_values(rows, family, eta, mu)
+                    return math.inf, 0.0, 0.0, 0, 0.0, 0.0
+                weights, residuals = working_values(rows, family, eta, mu, damped)
                 if beta is None:
                     residuals += eta if rows.offset is None else eta - rows.offset
                 weighted = weights * residuals
-                deviances = family.deviances(rows.y, mu)
+                deviances = family.deviances(rows.y, mu, eta)
                 deviance = deviances.sum() if rows.weights is None else deviances @ rows.weights
                 gram = rows.x.gram(weights) if curvature else 0.0
                 totals = float(deviance), float(weighted @ residuals), float(weights.sum())
-                return *totals, rows.x.dot(weighted), gram
+                return *totals, int(deviances.max() > 40), rows.x.dot(weighted), gram
 
         sums = Sums(*self.frame.fold(summarise, add_each))
         finite = math.isfinite(sums.deviance + sums.pearson) and np.isfinite(sums.gram).all()
@@ -101,12 +116,12 @@ class Likelihood:
         self, beta: Floats | None, gram: Floats, kept: Ints | None, accuracy: float = _ROUGH
     ) -> Triangle:
         """The factor of `gram`. Aliased columns are looked for if `kept` is None."""
-        family, state = self.family, self._state(beta)
+        family, state, damped = self.family, self._state(beta), self.damped
 
         def regram(basis: Floats) -> Floats:
             return self.frame.fold(
                 lambda rows: rows.x.whitened_gram(
-                    working_values(rows, family, *state(rows))[0], basis
+                    working_values(rows, family, *state(rows), damped=damped)[0], basis
                 )
             )
 
@@ -163,20 +178,23 @@ def descend(
     return None
 
 
+def damped_step(likelihood: Likelihood, beta: Floats, kept: Ints) -> Floats:
+    damped = replace(likelihood, damped=True)
+    sums = damped.sums(beta)
+    return damped.triangle(beta, sums.gram, kept).solve(sums.score)
+
+
 def _cold_start(likelihood: Likelihood, kept: Ints | None) -> tuple[Floats, Sums, Ints]:
-    """R's first step from the data, drawn back towards a flat fit if it is worse than that."""
-    first = likelihood.sums(None)
-    flat = likelihood.flat_start()
+    """R's first step from the data, drawn back towards a flat fit if it is far worse than that."""
+    first, flat = likelihood.sums(None), likelihood.flat_start()
     moved = None
     if first.deviance < math.inf:
         triangle = likelihood.first_triangle(first, kept)
-        beta, flat_deviance = triangle.solve(first.score), math.inf
-        if np.isfinite(flat).all():
-            flat_deviance = likelihood.sums(flat, curvature=False).deviance
-        if flat_deviance == math.inf:
+        beta, level = triangle.solve(first.score), likelihood.sums(flat, curvature=False).deviance
+        if level == math.inf:
             flat = beta
-        moved = descend(likelihood, flat, beta - flat, flat_deviance)
-        if moved is None and flat_deviance < math.inf:
+        moved = descend(likelihood, flat, beta - flat, 100 * level)
+        if moved is None and level < math.inf:
             moved = flat, likelihood.sums(flat)
     if moved is None:
         family = likelihood.family
@@ -254,6 +272,8 @@ def maximise(
             converged = settled or last <= size < 1e-10
         if converged or (direction is not None and size < 1e-8):
             break
+        if movement > _WILD_MOVEMENT and direction is None and sums.pearson > sums.deviance:
+            step = damped_step(likelihood, beta, kept)
         moved = descend(likelihood, beta, step, sums.deviance)
         if moved is None or np.array_equal(moved[0], beta):
             converged = size < 1e-6 and direction is None

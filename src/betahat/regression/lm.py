@@ -1,7 +1,6 @@
 """Linear regression."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -13,7 +12,7 @@ from betahat.core.numbers import number, p_clause, percent
 from betahat.core.options import require_choice, require_flag, require_fraction
 from betahat.core.progress import working
 from betahat.core.threads import crunching
-from betahat.core.values import Cell, Columns, Facts, Finding, Page
+from betahat.core.values import Cell, Columns, Facts, Page
 from betahat.data.opening import Data, Frame, as_frame
 from betahat.data.source import Source
 from betahat.formula.frame import ModelFrame, model_frame
@@ -25,6 +24,7 @@ from betahat.regression.comparison import Comparison, RowsUsed
 from betahat.regression.findings import (
     clear_terms,
     coefficient_findings,
+    exact_fit,
     require_enough_rows,
 )
 from betahat.regression.least_squares import Solution, least_squares
@@ -116,31 +116,12 @@ def linear_model(
         findings=(
             *frame.findings,
             *coefficient_findings(design, estimates, triangle, n),
-            *_exact_fit(squares, float(effects @ effects), df),
+            *exact_fit(squares, float(effects @ effects), df),
             *(robust.findings if robust else ()),
         ),
         library=frame.source.library,
         call=call,
     )
-
-
-def _exact_fit(squares: float, fitted_squares: float, df: int) -> Iterator[Finding]:
-    if not df:
-        yield Finding(
-            "no_residual_df",
-            "The model has as many coefficients as there are rows, so it fits them exactly and "
-            "has no standard errors or tests.",
-            "Use fewer terms or more rows.",
-            "invalid",
-        )
-    elif squares <= 1e-28 * fitted_squares:
-        yield Finding(
-            "perfect_fit",
-            "The fit is exact up to rounding error, so the standard errors and p-values mean "
-            "nothing.",
-            "Check whether a predictor was computed from the response.",
-            "invalid",
-        )
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

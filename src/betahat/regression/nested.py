@@ -102,8 +102,12 @@ def nested_table(models: Sequence[Comparison]) -> tuple[Columns, list[Finding]]:
     largest = min(models, key=lambda model: model.df_residual)
     df_error = math.inf if largest.dispersion is None else largest.df_residual
     rows: list[dict[str, Cell]] = [
-        {"term": model.formula, "df_residual": model.df_residual}
-        | {"residual_deviance": model.deviance, "aic": model.aic}
+        {
+            "term": model.formula,
+            "df_residual": model.df_residual,
+            "residual_deviance": model.deviance,
+            "aic": model.aic,
+        }
         for model in models
     ]
     findings = []

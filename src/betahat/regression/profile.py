@@ -149,6 +149,7 @@ def profile_limits(
             estimates.coefficients[j], 0.0, estimates.centred, along / (contrast @ along)
         )
         stride = reach / 5 * estimates.std_errors[j]
-        sides = [profile.trace(origin, sign * stride, cutoff, reach) for sign in (-1, 1)]
-        limits[:, j] = _limits(sides[0], sides[1], cutoff)
+        with np.errstate(all="ignore"):
+            sides = [profile.trace(origin, sign * stride, cutoff, reach) for sign in (-1, 1)]
+            limits[:, j] = _limits(sides[0], sides[1], cutoff)
     return limits

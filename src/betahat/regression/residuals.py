@@ -73,7 +73,9 @@ class Residuals:
     def deviance_residual(self) -> Floats:
         if self.model.family.kind == "gaussian":
             return self.pearson_residual
-        deviances = np.maximum(self.model.family.deviances(self.rows.y, self.fitted), 0)
+        deviances = np.maximum(
+            self.model.family.deviances(self.rows.y, self.fitted, self.linear_predictor), 0
+        )
         return self._weighted(np.copysign(np.sqrt(deviances), self.residual))
 
     @cached_property

@@ -60,11 +60,13 @@ def step(
     _require_likelihood(fit)
     options = {"scope": scope, "keep": keep, "criterion": None if name == "aic" else name}
     call = call_text("step", fit, direction=None if direction == "both" else direction, **options)
-    own = fit.training_rows("step")
+    own: ModelFrame = fit.training_rows("step")
     limits = scope_of(own, scope, keep, direction)
     reachable = limits.start if direction == "backward" else limits.upper
     with working("Selecting terms"):
-        frame = own.requiring([variable for product in reachable for variable in product])
+        frame: ModelFrame = own.requiring(
+            [variable for product in reachable for variable in product]
+        )
         with crunching(frame.size * len(reachable)):
             walk = _Walk(fit, frame, reachable, 2.0 if name == "aic" else None)
             chosen, selection = walk.run(limits, direction, name)

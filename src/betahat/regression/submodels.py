@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from betahat.core.arrays import Floats, Ints
-from betahat.numeric.triangle import Triangle, independent_columns, invert
+from betahat.numeric.triangle import Triangle, independent_columns, invert, qr_triangle
 from betahat.regression.estimates import Estimates
 from betahat.regression.irls import Likelihood, Optimum, Sums, approach, maximise
 
@@ -51,7 +51,9 @@ class Projection:
             return np.arange(columns.size)
         if not block.size:
             return np.arange(0)
-        return independent_columns(np.linalg.qr(block, "r"), self._sizes[columns], _TOLERANCE)[0]
+        return independent_columns(qr_triangle(block), self._sizes[columns], _TOLERANCE)[
+            0
+        ]
 
     def kept(self, columns: Ints) -> Ints:
         """These columns without the aliased ones."""
@@ -96,7 +98,7 @@ class Subfit:
         return self.inverse @ self.effects[: self.rank]
 
     def neighbour(self, columns: Ints) -> tuple[float, int]:
-        """The residual sum of squares and the rank of other columns; quick if they differ little."""
+        """The residual sum of squares and the rank of other columns; quick for a small change."""
         mine, other = np.zeros((2, self.whole.x.shape[1]), dtype=bool)
         mine[self.columns], other[columns] = True, True
         added, dropped = np.flatnonzero(other & ~mine), np.flatnonzero(~other[self.columns])

@@ -60,12 +60,10 @@ def variance_table(design: Design, whole: Projection, df_residual: int, kind: in
     explained = Projection(whole.x, whole.y, np.zeros((1, 1))).fit(np.arange(design.width))
     for label, (without, small), (within, large) in _pairs(design, kind, explained.neighbour):
         df, change = large - small, max(without - within, 0.0)
-        rows.append(
-            {"term": label, "df": df, "sum_sq": change if df else 0.0}
-            | {"mean_sq": change / df if df else math.nan}
-            | scaled_test(change, df, variance, df_residual)
-            | {"partial_eta_squared": change / (change + squares) if df and change else math.nan}
-        )
+        row: dict[str, Cell] = {"term": label, "df": df, "sum_sq": change if df else 0.0}
+        if df and change + squares:
+            row |= {"mean_sq": change / df, "partial_eta_squared": change / (change + squares)}
+        rows.append(row | scaled_test(change, df, variance, df_residual))
     rows.append({"term": "Residuals", "df": df_residual, "sum_sq": squares, "mean_sq": variance})
     names = ("term", "df", "sum_sq", "mean_sq", "statistic", "p_value", "partial_eta_squared")
     return as_columns(rows, names)
@@ -86,8 +84,12 @@ def pillai_test(change: Floats, df: int, residual: Floats, df_residual: int) -> 
     least = min(count, df)
     above, below = count * df, least * (df_residual - count + least)
     ratio = below / above * trace / (least - trace)
-    return {"pillai": trace, "statistic": ratio, "df_numerator": above, "df_denominator": below} | {
-        "p_value": tails.f_ratio(ratio, above, below)
+    return {
+        "pillai": trace,
+        "statistic": ratio,
+        "df_numerator": above,
+        "df_denominator": below,
+        "p_value": tails.f_ratio(ratio, above, below),
     }
 
 
@@ -95,11 +97,12 @@ PILLAI_COLUMNS = ("df", "pillai", "statistic", "df_numerator", "df_denominator",
 
 
 def multivariate_table(design: Design, whole: Projection, df_residual: int, kind: int) -> Columns:
-    rows: list[dict[str, Cell]] = [
-        {"term": label, "df": (df := large.rank - small.rank)}
-        | pillai_test(small.residual - large.residual, df, whole.residual, df_residual)
-        for label, small, large in _pairs(design, kind, whole.fit)
-    ]
+    rows = []
+    for label, small, large in _pairs(design, kind, whole.fit):
+        df, change = large.rank - small.rank, small.residual - large.residual
+        rows.append(
+            {"term": label, "df": df, **pillai_test(change, df, whole.residual, df_residual)}
+        )
     return as_columns(rows, ("term", *PILLAI_COLUMNS))
 
 
@@ -116,11 +119,9 @@ def deviance_table(model: "GeneralizedLinearModel", kind: int) -> Columns:
     rows: list[dict[str, Cell]] = []
     for label, (without, small), (within, large) in _pairs(model.design, kind, fit):
         df, change = large - small, max(without - within, 0.0)
-        rows.append(
-            {"term": label, "df": df, "deviance": change}
-            | {"df_residual": model.n - large, "residual_deviance": within}
-            | scaled_test(change, df, estimates.dispersion, estimates.df)
-        )
+        test = scaled_test(change, df, estimates.dispersion, estimates.df)
+        left = {"df_residual": model.n - large, "residual_deviance": within}
+        rows.append({"term": label, "df": df, "deviance": change, **left, **test})
     names = ("term", "df", "deviance", "df_residual", "residual_deviance", "statistic", "p_value")
     return as_columns(rows, names)
 
@@ -132,9 +133,8 @@ def wald_table(design: Design, estimates: Estimates, kind: int) -> Columns:
         statistic, count = estimates.wald_test(np.setdiff1d(np.arange(design.width), columns))
         return statistic if count else 0.0, count
 
-    rows: list[dict[str, Cell]] = [
-        {"term": label, "df": more - fewer}
-        | scaled_test(without - within, more - fewer, 1.0, estimates.df)
-        for label, (without, more), (within, fewer) in _pairs(design, kind, left_out)
-    ]
+    rows = []
+    for label, (without, more), (within, fewer) in _pairs(design, kind, left_out):
+        test = scaled_test(without - within, more - fewer, 1.0, estimates.df)
+        rows.append({"term": label, "df": more - fewer, **test})
     return as_columns(rows, ("term", "df", "statistic", "p_value"))

@@ -84,6 +84,8 @@ class Result(ABC):
         from betahat.render.figure import draw, image
 
         require_choice("kind", kind, (None, *self._plot_kinds))
+        if path is not None and as_path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise OptionError(f"A plot's file must end in .png, .svg or .pdf, unlike '{path}'.")
         with working("Drawing"):
             charts = self._charts(kind)
             if path is not None:

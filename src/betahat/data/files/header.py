@@ -120,12 +120,17 @@ def _locate(rows: Sequence[Row], shape: _Shape) -> tuple[int, bool]:
     gap = end > 1 and rows[end - 2].number + 1 < rows[end - 1].number
     apart = end - 1 if gap and rows[end - 1].cells[0] else None
     ranks = [
-        (shape.named(row.cells) - row.cells.count("NA") / 2, index == apart, -index)
+        (
+            shape.named(row.cells) - row.cells.count("NA") / 2,
+            not row.cells[0].startswith("#"),
+            index == apart,
+            -index,
+        )
         for index, row in enumerate(rows[:end])
         if shape.named(row.cells) and any(map(is_word, row.cells))
     ]
     if ranks:
-        return -max(ranks)[2], True
+        return -max(ranks)[-1], True
     if end and len(rows[end - 1].cells) == shape.length - 1 and rows[end].cells[0] == "1":
         return end - 1, True  # A single name, over R's row numbers and one column.
     if _counts_off(rows[end].cells, rows[end + 1 :]):

@@ -1,5 +1,6 @@
 """Opening a Parquet file without reading its rows."""
 
+import re
 import unicodedata
 from collections import Counter
 from pathlib import Path
@@ -18,7 +19,12 @@ def scan_parquet(path: Path) -> pl.LazyFrame:
         raise DataError(
             f"The Parquet file '{path}' is damaged or incomplete. Copy or export it again."
         ) from error
-    names = {name: unicodedata.normalize("NFC", name.strip()) for name in schema}
+    # pandas stores an unnamed index under these names. It labels the rows, and is no variable.
+    indexes = [name for name in schema if re.fullmatch(r"__index_level_\d+__", name)]
+    frame = frame.drop(indexes)
+    names = {
+        name: unicodedata.normalize("NFC", name.strip()) for name in schema if name not in indexes
+    }
     for name, count in Counter(names.values()).items():
         if count > 1:
             raise DataError(

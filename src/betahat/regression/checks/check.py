@@ -36,17 +36,22 @@ def check(model: Regression) -> "Checks":
             *form.linearity(model, found),
             *form.collinearity(model, factors),
         ]
-    for of_rows in (rows.outliers, rows.leverage, rows.influence):
-        checks += of_rows(model, found.unusual)
+    of_means: list[Check] = []
     if isinstance(model, GeneralizedLinearModel):
-        for of_means in (
+        for test in (
             means.overdispersion,
             means.excess_zeros,
             means.calibration,
             means.binned_residuals,
         ):
-            checks += of_means(model, found)
-    unusual = found.unusual.values[:, np.argsort(-found.unusual.values[3], kind="stable")]
+            of_means += test(model, found)
+    # Under overdispersion many rows look extreme, and the fault is the family's, not theirs.
+    spread = [x.estimate for x in of_means if (x.name, x.verdict) == ("overdispersion", "problem")]
+    extremes = found.unusual.deflated(spread[0] if spread else 1.0)
+    for of_rows in (rows.outliers, rows.leverage, rows.influence):
+        checks += of_rows(model, extremes)
+    checks += of_means
+    unusual = extremes.values[:, np.argsort(-extremes.values[3], kind="stable")]
     listing = [unusual[0].astype(int).tolist(), *unusual[1:].tolist()]
     problems = [Finding(x.name, x.message, x.remedy) for x in checks if x.verdict == "problem"]
     return Checks(

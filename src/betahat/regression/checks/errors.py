@@ -100,7 +100,8 @@ def constant_variance(model: "Regression", found: Evidence) -> Iterator[Check]:
         limit=0.1,
         verdict=verdict,
         message={
-            "problem": f"The residuals' spread changes with the predictors, by about ±{percent(size)} "
+            "problem": "The residuals' spread changes with the predictors, by about "
+            f"±{percent(size)} "
             f"({p_clause(p)}).",
             "minor": f"The residuals' spread changes with the predictors, but only by about "
             f"±{percent(size)} ({p_clause(p)}).",
@@ -157,9 +158,10 @@ def independence(model: "Regression", frame: ModelFrame, found: Evidence) -> Ite
             "problem": f"Neighbouring rows have similar residuals ({figures}), so the standard "
             "errors may be too small."
             if rho > 0
-            else f"The residuals of neighbouring rows alternate (autocorrelation {number(rho, 2)}).",
+            else f"Neighbouring residuals alternate (autocorrelation {number(rho, 2)}).",
             "minor": f"The residuals of neighbouring rows are only slightly related ({figures}).",
-            "unclear": f"There are too few rows to tell if neighbouring residuals are related ({figures}).",
+            "unclear": "There are too few rows to tell if neighbouring residuals are related "
+            f"({figures}).",
             "ok": f"The residuals of neighbouring rows are all but unrelated ({figures}).",
         }[verdict],
         remedy="The clustered standard errors allow for this where neighbours share a cluster."

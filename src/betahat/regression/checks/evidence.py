@@ -46,7 +46,7 @@ class Steps:
 class Unusual:
     """The rows that lead in some measure.
 
-    Each column of `values` is a row: its number, studentised residual, leverage and Cook's distance.
+    Each column of `values` has a row's number, studentised residual, leverage and Cook's distance.
     """
 
     values: Floats
@@ -65,6 +65,10 @@ class Unusual:
 
     def __add__(self, other: "Unusual") -> "Unusual":
         return Unusual.of(*np.hstack([self.values, other.values]))
+
+    def deflated(self, dispersion: float) -> "Unusual":
+        """The measures as they would be if the model had this dispersion."""
+        return Unusual(self.values / np.array([[1], [dispersion**0.5], [1], [dispersion]]))
 
     def leading(self, measure: int) -> tuple[list[int], Floats]:
         """The row numbers and the values of one measure, the largest in size first."""

@@ -11,7 +11,7 @@ from betahat.core.numbers import number, p_clause
 from betahat.core.values import Cell, as_columns
 from betahat.formula.evaluation import columns_of
 from betahat.numeric import tails
-from betahat.numeric.triangle import invert
+from betahat.numeric.triangle import invert, qr_triangle
 from betahat.regression.checks.evidence import Evidence, curved_columns
 from betahat.regression.checks.verdict import Check, Verdict, excess, judge
 
@@ -67,7 +67,8 @@ def linearity(model: "Regression", found: Evidence) -> Iterator[Check]:
             verdict=verdict,
             message={
                 "problem": f"The residuals curve against the fitted values ({figures}).",
-                "minor": f"The residuals curve only slightly against the fitted values ({figures}).",
+                "minor": "The residuals curve only slightly against the fitted values "
+                f"({figures}).",
                 "unclear": f"No curve shows against the fitted values ({p_clause(p)}), but there "
                 "are too few rows to rule one out.",
                 "ok": f"Any curve against the fitted values is small ({figures}).",
@@ -99,7 +100,8 @@ def linearity(model: "Regression", found: Evidence) -> Iterator[Check]:
                 "minor": f"The effect of {name} is only slightly curved ({figures}).",
                 "unclear": f"No term's effect is shown to be curved ({p_clause(p)}), but there are "
                 "too few rows to rule it out.",
-                "ok": f"Any curve in a term's effect is small; the largest is in {name} ({figures}).",
+                "ok": f"Any curve in a term's effect is small; the largest is in {name} "
+                f"({figures}).",
             }[verdict],
             remedy=f"Try ns({name}, 3) or poly({name}, 2) in place of {name}.",
         )
@@ -114,7 +116,9 @@ def inflation_factors(model: "Regression") -> dict[str, list[Cell]]:
     for term, span in zip(design.terms, design.spans, strict=True):
         if df := (own := np.flatnonzero((span.start <= kept) & (kept < span.stop))).size:
             blocks = inverse[own].T, r[:, own]
-            log = 2 * sum(np.log(np.abs(np.linalg.qr(x, "r").diagonal())).sum() for x in blocks)
+            log = 2 * sum(
+                np.log(np.abs(qr_triangle(x).diagonal())).sum() for x in blocks
+            )
             figures = {"vif": math.exp(min(log, 700)), "vif_per_df": math.exp(log / df)}
             rows.append({"term": term.label, "df": df, **figures})
     return as_columns(rows if len(rows) > 1 else [], ("term", "df", "vif", "vif_per_df"))

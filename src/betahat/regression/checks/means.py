@@ -108,7 +108,8 @@ def calibration(model: "Model", found: Evidence) -> Iterator[Check]:
         limit=0.1,
         verdict=verdict,
         message={
-            "problem": f"In groups of similar rows, the fitted means miss the observed ones ({figures}).",
+            "problem": "In groups of similar rows, the fitted means miss the observed ones "
+            f"({figures}).",
             "minor": f"The fitted means miss the observed ones only slightly ({figures}).",
             "unclear": f"The fitted means are not shown to miss the observed ones ({p_clause(p)}), "
             "but there are too few rows to be sure.",

@@ -34,7 +34,7 @@ def outliers(model: "Regression", unusual: Unusual) -> Iterator[Check]:
     limit = max(float(np.sqrt(model.n / 100)), tails.critical(1 - 0.05 / model.n, df))
     verdict: Verdict = "problem" if abs(residuals[0]) > limit else "minor" if p[0] < 0.05 else "ok"
     if verdict == "ok":
-        message = f"No residual is larger than chance allows; the largest is in row {rows[0]} ({largest})."
+        message = f"No residual is beyond chance; the largest is in row {rows[0]} ({largest})."
     elif verdict == "minor":
         message = (
             f"The model misses {_named(rows, p < 0.05)} by more than chance allows ({largest}), "
