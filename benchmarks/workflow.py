@@ -51,7 +51,9 @@ def check_job(about, response):
 
 JOBS = {
     "step": step_job("lm and step, 100k rows, 22 terms", 100_000, "y", LM, {"stepAIC": 100}),
-    "step-logistic": step_job("logistic glm and step, 20k rows, 22 terms", 20_000, "z", LOGISTIC, {}),
+    "step-logistic": step_job(
+        "logistic glm and step, 20k rows, 22 terms", 20_000, "z", LOGISTIC, {}
+    ),
     "check": check_job("check() of an lm beside its fit, 1M rows", "y"),
     "check-logistic": check_job("check() of a logistic glm beside its fit, 1M rows", "z"),
     "anova-logistic": Job(

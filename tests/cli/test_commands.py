@@ -121,8 +121,14 @@ def test_long_work_shows_progress_and_stops_on_ctrl_c():
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
-        ("check 'y ~ x + a' mixed.csv --weights w", lambda: bh.lm("y ~ x + a", MIXED, weights="w").check()),
-        ("anova 'y ~ a * b' mixed.csv --type 3", lambda: bh.anova(bh.lm("y ~ a * b", MIXED), type=3)),
+        (
+            "check 'y ~ x + a' mixed.csv --weights w",
+            lambda: bh.lm("y ~ x + a", MIXED, weights="w").check(),
+        ),
+        (
+            "anova 'y ~ a * b' mixed.csv --type 3",
+            lambda: bh.anova(bh.lm("y ~ a * b", MIXED), type=3),
+        ),
         (
             "anova 'b ~ 1' 'b ~ y' mixed.csv --family binomial",
             lambda: bh.anova(*(bh.glm(f"b ~ {x}", MIXED, family="binomial") for x in "1y")),

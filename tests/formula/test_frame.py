@@ -1,5 +1,6 @@
 """Names, levels, missing values and bad values, through lm."""
 
+import datetime
 import unicodedata
 
 import numpy as np
@@ -144,3 +145,30 @@ def test_measurements_held_as_text_are_not_a_factor():
     data = {"y": MIXED["y"], "x": [f"{x:.1f}".replace(".", ",") for x in MIXED["z"]]}
     with pytest.raises(bh.BetahatError, match="holds numbers as text"):
         bh.lm("y ~ x", data)
+
+
+@pytest.mark.parametrize("make", [pl.DataFrame, pd.DataFrame, dict])
+def test_dates_stay_dates(make):
+    days = [datetime.date(2020, 1, 1) + datetime.timedelta(7 * (i % 4)) for i in range(12)]
+    data = make({"y": np.arange(12.0) % 4 + np.arange(12) // 4, "d": days})
+    assert terms("y ~ factor(d)", data)[1] == "factor(d)2020-01-08"
+    assert_close(bh.lm('y ~ I(d == "2020-01-22")', data).tidy()["estimate"], [2, 2])
+    assert_close(bh.lm('y ~ I(d > "2020-01-10")', data).tidy()["estimate"], [1.5, 2])
+    fit = bh.lm("y ~ ns(d, 2)", data)
+    assert_close(fit.predict({"d": ["2020-01-15", None]}), [3, None])
+    assert fit.plot("effects").axes[0].get_xlabel() == "d, in days since 2020-01-01"
+    with pytest.raises(bh.BetahatError, match="held dates"):
+        fit.predict({"d": [2020]})
+
+
+@pytest.mark.parametrize(
+    "make", [pl.DataFrame, lambda x: pd.DataFrame({"y": x["y"], "g": pd.array(x["g"])})]
+)
+def test_long_identifiers_with_gaps_stay_apart(make):
+    data = make({"y": [1.0, 2, 3, 5, 8], "g": [2**60, 2**60 + 1, None, 2**60, 2**60 + 1]})
+    assert terms("y ~ factor(g)", data) == ["(Intercept)", f"factor(g){2**60 + 1}"]
+
+
+def test_the_index_that_pandas_stores_is_no_predictor(tmp_path):
+    MIXED["y", "x"].to_pandas().sort_values("x").to_parquet(tmp_path / "sorted.parquet")
+    assert terms("y ~ .", tmp_path / "sorted.parquet") == ["(Intercept)", "x"]

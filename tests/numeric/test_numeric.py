@@ -24,7 +24,9 @@ def random_matrix(rng, size):
             columns.append(rng.normal(size=size))
         width, values = rng.choice([2, 9, 70]), rng.normal(size=size) if rng.integers(2) else None
         sparse.append(Sparse(len(columns), width, rng.integers(width + 1, size=size), values))
-        columns += [(sparse[-1].codes == k + 1) * (1.0 if values is None else values) for k in range(width)]
+        columns += [
+            (sparse[-1].codes == k + 1) * (1.0 if values is None else values) for k in range(width)
+        ]
     x = np.array(columns)
     return Matrix(len(x), x[places], np.array(places, dtype=int), sparse, constant), x.T
 
@@ -42,6 +44,10 @@ def test_matrix_products(seed):
         (matrix.times(basis), (x @ basis).T),
         (matrix.dot(y), x.T @ y.T),
         (matrix.gram(), x.T @ x),
+        (
+            matrix.grouped_sums(np.arange(size) % 2, 2, weights),
+            [weights[k::2] @ x[k::2] for k in (0, 1)],
+        ),
         (matrix.gram(weights, y), both.T * weights @ both),
         (matrix.whitened_gram(weights, basis), (x @ basis).T * weights @ x @ basis),
         (matrix.squared_norms(QuadraticForm(basis)), np.square(x @ basis).sum(axis=1)),
@@ -53,7 +59,9 @@ def test_matrix_products(seed):
 def test_moments_merge_whatever_the_split():
     x = 1e9 + np.random.default_rng(0).normal(size=100)
     total = reduce(add, map(Moments.of, np.split(x, [0, 1, 40, 40])))
-    assert_close([total.n, total.mean, total.sd, total.low], [100, x.mean(), x.std(ddof=1), x.min()])
+    assert_close(
+        [total.n, total.mean, total.sd, total.low], [100, x.mean(), x.std(ddof=1), x.min()]
+    )
 
 
 @pytest.mark.parametrize("d", [1.3, 1.95, 2.6])
@@ -63,7 +71,9 @@ def test_durbin_watson_against_imhofs_integral(d):
     weights = np.linalg.eigvalsh(steps.T @ steps) - d
 
     def integrand(u):
-        return np.sin(np.arctan(weights * u).sum() / 2) / u / np.prod((1 + (weights * u) ** 2) ** 0.25)
+        return (
+            np.sin(np.arctan(weights * u).sum() / 2) / u / np.prod((1 + (weights * u) ** 2) ** 0.25)
+        )
 
     expected = 0.5 - integrate.quad(integrand, 0, 10, epsabs=1e-13)[0] / np.pi
     assert_close(durbin_watson.exact_lower_tail(d, q[:, :3].T), expected, 1e-8)

@@ -2,7 +2,16 @@ import numpy as np
 import pytest
 
 import betahat as bh
-from tests.support import assert_close, assert_columns, case_name, codes, fit_case, reference, shared, table
+from tests.support import (
+    assert_close,
+    assert_columns,
+    case_name,
+    codes,
+    fit_case,
+    reference,
+    shared,
+    table,
+)
 
 MIXED = table("mixed")
 
@@ -10,7 +19,9 @@ MIXED = table("mixed")
 def assert_tests(tidy, expected):
     for name, values in expected.items():
         if name == "p_value":
-            assert_close(np.log(tidy[name] + 1e-300), np.log(np.array(values, float) + 1e-300), 2e-6)
+            assert_close(
+                np.log(tidy[name] + 1e-300), np.log(np.array(values, float) + 1e-300), 2e-6
+            )
         else:
             assert_close(tidy[name], values, label=name)
 
@@ -22,7 +33,9 @@ def test_terms_against_r(case):
         tidy = bh.anova(fit, type=int(kind)).tidy()[: len(case["terms"])]
         assert tidy["term"].to_list() == case["terms"]
         # R leaves out a term that is wholly aliased.
-        assert_tests(tidy, expected | ({"df": [x or 0 for x in expected["df"]]} if "df" in expected else {}))
+        assert_tests(
+            tidy, expected | ({"df": [x or 0 for x in expected["df"]]} if "df" in expected else {})
+        )
 
 
 @pytest.mark.parametrize("case", reference("nested"), ids=case_name)
@@ -40,14 +53,21 @@ def test_terms_stay_in_the_order_written():
 
 
 def test_type_3_does_not_depend_on_the_reference_level():
-    one, other = (bh.anova(bh.lm(f"y ~ {a} * b", MIXED), type="III") for a in ("a", "relevel(a, 3)"))
+    one, other = (
+        bh.anova(bh.lm(f"y ~ {a} * b", MIXED), type="III") for a in ("a", "relevel(a, 3)")
+    )
     assert_close(one.tidy()["sum_sq"], other.tidy()["sum_sq"], 1e-10)
 
 
 def test_a_separating_term_still_has_a_likelihood_ratio():
     with pytest.warns(bh.BetahatWarning):
-        fit = bh.glm("y ~ x", {"x": [0] * 4 + [1] * 4, "y": [0, 1, 0, 1, 1, 1, 1, 1]}, family="binomial")
-    assert_columns(bh.anova(fit).tidy(), {"statistic": [-12 * np.log(0.75) - 4 * np.log(0.25) + 8 * np.log(0.5)]})
+        fit = bh.glm(
+            "y ~ x", {"x": [0] * 4 + [1] * 4, "y": [0, 1, 0, 1, 1, 1, 1, 1]}, family="binomial"
+        )
+    assert_columns(
+        bh.anova(fit).tidy(),
+        {"statistic": [-12 * np.log(0.75) - 4 * np.log(0.25) + 8 * np.log(0.5)]},
+    )
 
 
 def test_saved_linear_models_can_be_tested(tmp_path):
@@ -74,7 +94,10 @@ def test_models_that_are_not_nested_get_no_p_value():
     ("others", "message"),
     [
         (lambda: [bh.lm("y ~ x + gappy", MIXED)], "different rows: model 1 uses 160.*uses 146"),
-        (lambda: [bh.lm("y ~ x + z", MIXED.sample(160, with_replacement=True, seed=1))], "different rows"),
+        (
+            lambda: [bh.lm("y ~ x + z", MIXED.sample(160, with_replacement=True, seed=1))],
+            "different rows",
+        ),
         (lambda: [bh.lm("y ~ x + z", MIXED, weights="w")], "different weights"),
         (lambda: [bh.lm("y2 ~ x + z", MIXED)], "same response"),
         (lambda: [bh.lm("y ~ x + z", MIXED, robust=True)], "same kind"),

@@ -55,7 +55,11 @@ def test_biomass():
 
 def simulated(n, seed=0):
     rng = np.random.default_rng(seed)
-    data = {"x": rng.normal(size=n), "z": rng.normal(size=n), "g": rng.choice(list("abcdefghijk"), n)}
+    data = {
+        "x": rng.normal(size=n),
+        "z": rng.normal(size=n),
+        "g": rng.choice(list("abcdefghijk"), n),
+    }
     return rng, data, data["x"] + data["z"] / 2
 
 
@@ -115,7 +119,9 @@ def test_collinearity_ignores_a_terms_own_square():
 def test_few_rows_give_no_all_clear_and_many_give_no_false_alarm():
     rng, data, mean = simulated(14)
     few = verdicts(bh.lm("y ~ x + z", data | {"y": mean + rng.normal(size=14)}))
-    assert "ok" not in {few[x] for x in ("normality", "constant_variance", "independence", "linearity")}
+    assert "ok" not in {
+        few[x] for x in ("normality", "constant_variance", "independence", "linearity")
+    }
     rng, data, mean = simulated(n := 400_000)
     slight = rng.gamma(100, 0.1, n) * (1 + data["x"] / 50) - data["x"] / 5 + data["x"] ** 2 / 50
     rows = rows_of(bh.lm("y ~ x + z", data | {"y": mean + slight}))
@@ -143,9 +149,14 @@ def test_false_alarms_are_rare_when_the_model_is_right(family):
 def test_glm_faults_are_found():
     rng, data, eta = simulated(3_000)
     wiggly = data | {"y": rng.random(3_000) < special.expit(eta + np.sin(3 * eta))}
-    assert {"calibration", "binned_residuals"} <= set(codes(bh.glm("y ~ x + z", wiggly, family="binomial").check()))
+    assert {"calibration", "binned_residuals"} <= set(
+        codes(bh.glm("y ~ x + z", wiggly, family="binomial").check())
+    )
     inflated = data | {"y": rng.poisson(np.exp(1 + eta / 3)) * (rng.random(3_000) < 0.7)}
-    assert codes(bh.glm("y ~ x + z", inflated, family="poisson").check())[-2:] == ["overdispersion", "excess_zeros"]
+    assert codes(bh.glm("y ~ x + z", inflated, family="poisson").check())[-2:] == [
+        "overdispersion",
+        "excess_zeros",
+    ]
 
 
 def test_the_report_has_the_checks(tmp_path):

@@ -163,7 +163,9 @@ def test_a_small_level_of_high_risk_among_rare_events(n):
     assert_close(fit.predict()[:10].sum(), 5, 1e-8)
 
 
-@pytest.mark.parametrize(("link", "log_p"), [("logit", special.log_expit), ("probit", special.log_ndtr)])
+@pytest.mark.parametrize(
+    ("link", "log_p"), [("logit", special.log_expit), ("probit", special.log_ndtr)]
+)
 def test_a_badly_missed_row_counts_in_full(link, log_p):
     rng = np.random.default_rng(0)
     x = rng.normal(size=10_000)
@@ -185,3 +187,18 @@ def test_a_badly_missed_row_counts_in_full(link, log_p):
 def test_an_exact_gaussian_fit_warns():
     with pytest.warns(bh.BetahatWarning, match="exact up to rounding"):
         bh.glm("y ~ x", {"x": range(9), "y": [0.1 + 0.3 * x for x in range(9)]})
+
+
+@pytest.mark.parametrize("code", [1e7, 1e8, 1e10])
+def test_a_code_for_missing_is_not_separation(code):
+    data = {"y": [0, 1, 0, 1, 0, 1, 1, 1], "x": [1, 2, 3, 4, 5, 6, 7, code]}
+    fit, without = (
+        bh.glm("y ~ x", {k: v[:n] for k, v in data.items()}, family="binomial") for n in (8, 7)
+    )
+    assert codes(fit) == []
+    assert_columns(fit.tidy(), without.tidy()["estimate", "std_error"].to_dict(), 1e-5)
+
+
+def test_a_log_link_cannot_reach_a_mean_of_zero():
+    data = {"y": [0, 0, 0, 1, 2, 3], "g": list("aaabbb")}
+    assert "separation by g:" in separated("y ~ g", data, family="gaussian", link="log")

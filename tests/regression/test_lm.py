@@ -156,7 +156,9 @@ def test_rows_of_zero_weight_have_no_say():
 def test_a_series_is_matched_by_its_index():
     data = MIXED.to_pandas()
     expected = bh.lm("y ~ x", data, weights="w").tidy()["estimate"]
-    assert_close(bh.lm("y ~ x", data.sort_values("x"), weights=data["w"]).tidy()["estimate"], expected)
+    assert_close(
+        bh.lm("y ~ x", data.sort_values("x"), weights=data["w"]).tidy()["estimate"], expected
+    )
     with pytest.raises(bh.BetahatError, match="does not match"):
         bh.lm("y ~ x", data[80:], weights=data["w"][:80])
     with pytest.raises(bh.BetahatError, match="different indexes"):
@@ -172,7 +174,10 @@ def test_standardised_coefficients_are_those_of_scaled_columns():
     fit = bh.lm("y ~ x + z + flag", MIXED, standardize=True)
     scaled = bh.lm("scale(y) ~ scale(x) + scale(z) + scale(flag)", MIXED)
     assert_close(fit.tidy()["std_estimate"], [None, *scaled.tidy()["estimate"][1:]], 1e-10)
-    fit, scaled = (bh.glm(f"event ~ {z}", MIXED, family="binomial", standardize=True) for z in ("z", "scale(z)"))
+    fit, scaled = (
+        bh.glm(f"event ~ {z}", MIXED, family="binomial", standardize=True)
+        for z in ("z", "scale(z)")
+    )
     assert_close(fit.tidy()["std_estimate"][1], scaled.coefficients["scale(z)"], 1e-8)
 
 

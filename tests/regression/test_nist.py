@@ -35,6 +35,5 @@ def test_certified_digits(name):
         warnings.simplefilter("ignore", bh.BetahatWarning)
         tidy = bh.lm(formula, {"y": y, **{f"x{i + 1}": x for i, x in enumerate(xs)}}).tidy()
     found = digits(tidy["estimate"], certified[:, 0]), digits(tidy["std_error"], certified[:, 1])
-    print(name, found)
     assert found[0] >= least
     assert found[1] >= least

@@ -3,7 +3,16 @@ import pytest
 
 import betahat as bh
 from betahat.formula.frame import ModelFrame
-from tests.support import assert_close, assert_columns, case_name, codes, fit_case, reference, shared, table
+from tests.support import (
+    assert_close,
+    assert_columns,
+    case_name,
+    codes,
+    fit_case,
+    reference,
+    shared,
+    table,
+)
 
 MIXED = table("mixed")
 OPTIONS = ("scope", "keep", "direction", "criterion")
@@ -22,13 +31,21 @@ def test_against_r(case):
     call = dict(case["call"])
     options = {name: call.pop(name) for name in OPTIONS if name in call}
     chosen = bh.step(fit_case(call), **options)
-    moves = [({"add": "+", "drop": "-"}[x], as_set(term)) for x, term in chosen.path()[1:]["action", "term"].rows()]
+    moves = [
+        ({"add": "+", "drop": "-"}[x], as_set(term))
+        for x, term in chosen.path()[1:]["action", "term"].rows()
+    ]
     assert moves == [(move[0], as_set(move[2:])) for move in case["moves"]]
     assert set(map(as_set, terms(chosen))) == set(map(as_set, case["terms"]))
     assert_close(chosen.aic, case["aic"])
     ours = {as_set(name): value for name, value in chosen.coefficients.items()}
     # stepAIC's last fit stops at R's looser tolerance.
-    assert_close([ours[as_set(name)] for name in case["names"]], case["estimate"], 1e-6, 1e-5 * ("family" in call))
+    assert_close(
+        [ours[as_set(name)] for name in case["names"]],
+        case["estimate"],
+        1e-6,
+        1e-5 * ("family" in call),
+    )
 
 
 def test_biomass():
@@ -45,7 +62,9 @@ def test_the_result_is_the_chosen_model_on_fixed_rows(method, options):
     assert not {"gappy", "h"} & set(terms(chosen))
     direct = method(chosen.formula, MIXED.drop_nulls(["gappy", "h"]), **options)
     assert_columns(chosen.tidy(), direct.tidy().drop("term").to_dict(), 1e-9)
-    assert_columns(chosen.check().tidy(), direct.check().tidy()["statistic", "p_value"].to_dict(), 1e-8)
+    assert_columns(
+        chosen.check().tidy(), direct.check().tidy()["statistic", "p_value"].to_dict(), 1e-8
+    )
     assert not np.isnan(chosen.predict(MIXED.drop("gappy", "h"))).any()
 
 
@@ -56,7 +75,9 @@ def test_a_linear_search_never_reads_the_rows(monkeypatch):
 
 
 def test_rows_that_the_scope_lacks_are_left_out_throughout():
-    chosen = bh.step(bh.glm("b ~ y", MIXED, family="binomial", positive="high"), scope="y + x + gappy")
+    chosen = bh.step(
+        bh.glm("b ~ y", MIXED, family="binomial", positive="high"), scope="y + x + gappy"
+    )
     assert (chosen.n, chosen.glance()["event"]) == (146, "b = high")
     assert "scope_rows_dropped" in codes(chosen)
 
@@ -69,8 +90,16 @@ def test_an_interaction_brings_its_main_effects():
 
 def test_ways_to_give_the_scope():
     data, start = MIXED["y", "x", "z", "k", "a"], "y ~ k"
-    scopes = ["y ~ .", "x + z + a", ["x", "z", "a"], {"upper": "~ . + x + z + a"}, ("1", "x + z + a")]
-    assert {frozenset(terms(bh.step(bh.lm(start, data), scope=x))) for x in scopes} == {frozenset("xza")}
+    scopes = [
+        "y ~ .",
+        "x + z + a",
+        ["x", "z", "a"],
+        {"upper": "~ . + x + z + a"},
+        ("1", "x + z + a"),
+    ]
+    assert {frozenset(terms(bh.step(bh.lm(start, data), scope=x))) for x in scopes} == {
+        frozenset("xza")
+    }
     forward = bh.step(bh.lm("y ~ .", data), direction="forward", keep=["k"])
     assert (terms(forward)[0], set(forward.path()["action"])) == ("k", {"start", "add"})
 

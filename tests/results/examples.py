@@ -23,7 +23,9 @@ EXAMPLES = {
     "step": lambda d: bh.step(bh.lm("y ~ x * a + z + k", d), scope="~ . + b", criterion="bic"),
     "step_glm": lambda d: bh.step(bh.glm("event ~ x + z + k", d, family="binomial"), keep=["z"]),
     "anova": lambda d: bh.anova(bh.lm("y ~ x * a", d), type=2),
-    "anova_nested": lambda d: bh.anova(*(bh.glm(f"event ~ {x}", d, family="binomial") for x in ("x", "x + a"))),
+    "anova_nested": lambda d: bh.anova(
+        *(bh.glm(f"event ~ {x}", d, family="binomial") for x in ("x", "x + a"))
+    ),
     "check": lambda d: bh.lm("cost ~ x + z + a", d).check(),
     "check_glm": lambda d: bh.glm("burst ~ x + z", d, family="poisson").check(),
     "lm_empty": lambda d: bh.lm("y ~ 1", d),

@@ -56,6 +56,9 @@ class BatchSource(Source):
             self._require_unchanged(self.n_rows)
             return self._query.collect()
 
+    def types(self) -> Sequence[object]:
+        return self._query.collect_schema().dtypes()
+
     def with_columns(self, columns: Columns) -> Source:
         return MemorySource(self.frame(), "polars", self.origin).with_columns(columns)
 

@@ -1,10 +1,10 @@
 """Columns as the methods see them, whatever library they came from.
 
-A column is an array of numbers, with NaN for missing, or `Labels`. Dates and times are numbers:
-days since 1970.
+A column is `Labels`, or an array of numbers, dates or durations with NaN or NaT for missing.
 """
 
 import datetime
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +21,7 @@ Level: TypeAlias = str | int | float | bool
 TRUTH_LEVELS = (False, True)
 # Whole numbers this large are identifiers. With gaps they become levels, since floats merge them.
 EXACT_INTEGERS = 2**53
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?")
 _DIRECT_RANGE = 1024
 
 
@@ -113,7 +114,9 @@ def as_labels(column: Column) -> Labels:
     """A column's distinct values as levels."""
     if isinstance(column, Labels):
         return column
-    if column.size:
+    if column.dtype.kind == "m":
+        column = days(column)
+    if column.size and column.dtype.kind != "M":
         low, high = column.min().item(), column.max().item()
         # Small whole numbers, the usual codes for categories, need no sorting.
         if high - low < _DIRECT_RANGE and abs(low) < 2**52:
@@ -124,13 +127,29 @@ def as_labels(column: Column) -> Labels:
     if values.size and np.isnan(values[-1]):
         values = values[:-1]
         codes[codes == values.size] = -1
+    if column.dtype.kind == "M":
+        return Labels(codes, tuple(np.datetime_as_string(values.astype("M8[us]"), "auto").tolist()))
     # The shortest decimal of a 32-bit float is the number that the user wrote.
     exact = values.astype(str).astype(float) if values.dtype == np.float32 else values
     return Labels(codes, tuple(exact.tolist()))
 
 
+def as_dates(texts: Sequence[Level]) -> Array | None:
+    """The texts as dates, if they all are in the form 2025-04-03, with or without a time."""
+    if not all(isinstance(text, str) and _ISO_DATE.fullmatch(text) for text in texts):
+        return None
+    try:
+        return np.array(texts, "datetime64[us]")
+    except ValueError:
+        return None
+
+
 def joined(parts: Sequence[Column]) -> Column:
     """Parts of a column end to end. Each may have its own list of levels."""
+    if dated := [part for part in parts if is_temporal(part)]:
+        # A part with no values can arrive with another type.
+        blank = np.array(["NaT"], np.asarray(dated[0]).dtype)
+        parts = [x if is_temporal(x) else blank.repeat(len(as_labels(x).codes)) for x in parts]
     if all(isinstance(part, np.ndarray) for part in parts):
         return np.concatenate([np.asarray(part) for part in parts])
     labels = [as_labels(part) for part in parts]
@@ -142,10 +161,21 @@ def joined(parts: Sequence[Column]) -> Column:
     return Labels(codes, tuple(levels.values()))
 
 
+def is_temporal(column: object) -> bool:
+    return isinstance(column, np.ndarray) and column.dtype.kind in "Mm"
+
+
 def days(moments: Array) -> Floats:
-    """NumPy dates, times or durations as a number of days."""
+    """Durations as a number of days, and dates as days since 1970."""
     spans = moments - np.datetime64(0, "D") if moments.dtype.kind == "M" else moments
     return np.asarray(spans / np.timedelta64(1, "D"))
+
+
+def lookalikes(texts: Iterable[str]) -> tuple[str, str] | None:
+    """The first two texts that differ only in letter case or surrounding spaces."""
+    seen: dict[str, str] = {}
+    pairs = ((seen.setdefault(text.strip().casefold(), text), text) for text in texts)
+    return next((pair for pair in pairs if pair[0] != pair[1]), None)
 
 
 def from_distinct(name: str, codes: Ints, values: Sequence[Any], *, declared: bool) -> Column:
@@ -161,7 +191,7 @@ def from_distinct(name: str, codes: Ints, values: Sequence[Any], *, declared: bo
         if all(isinstance(value, Real | Decimal) for value in values):
             return raw.spread([float(value) for value in values], np.nan)
         if all(isinstance(value, datetime.date) for value in values):
-            return raw.spread(days(np.array(values, "datetime64[us]")), np.nan)
+            return raw.spread(np.array(values, "datetime64[us]"), np.datetime64("NaT"))
     if any(isinstance(value, list | tuple | dict | set | complex) for value in values):
         raise unusable(name, "nested or complex")
     levels = [x if isinstance(x, int | float) else composed(str(x)) for x in values]

@@ -54,6 +54,9 @@ class DaskSource(Source):
     def frame(self) -> Any:
         return self._frame.compute()
 
+    def types(self) -> Sequence[object]:
+        return list(self._frame.dtypes)
+
     def _tasks(self, columns: Sequence[str], finish: Callable[[list[Block]], Any]) -> list[Any]:
         located = self._locate(columns)
         chosen = self._frame[list(dict.fromkeys(located.values())) or [self._frame.columns[0]]]

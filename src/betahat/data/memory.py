@@ -45,6 +45,9 @@ class MemorySource(Source):
     def frame(self) -> Any:
         return self._frame
 
+    def types(self) -> Sequence[object]:
+        return list(self._frame.dtypes)
+
     def aligned(self, values: Any, name: str) -> Any:
         labelled = self.library == "pandas" and hasattr(values, "reindex") and values.ndim == 1
         return adapter("pandas").aligned(values, self._frame, name) if labelled else values

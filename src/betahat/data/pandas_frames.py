@@ -13,7 +13,6 @@ from betahat.data.columns import (
     Column,
     Labels,
     as_labels,
-    days,
     from_distinct,
     truth,
     unusable,
@@ -51,9 +50,9 @@ def column(series: "pd.Series[Any]", *, declared: bool = True) -> Column:
         codes, distinct = pd.factorize(series)
         return Labels(codes, tuple(distinct.tolist()))
     if dtype.kind == "M":
-        return days(series.to_numpy("datetime64[us]", na_value=np.datetime64("NaT")))
+        return series.to_numpy("datetime64[us]", na_value=np.datetime64("NaT"))
     if dtype.kind == "m":
-        return days(series.to_numpy("timedelta64[us]", na_value=np.timedelta64("NaT")))
+        return series.to_numpy("timedelta64[us]", na_value=np.timedelta64("NaT"))
     try:
         positions, values = pd.factorize(series)
     except (TypeError, NotImplementedError):

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from betahat.core.values import Columns
-from betahat.data.columns import EXACT_INTEGERS, Column, days, from_distinct, truth, unusable
+from betahat.data.columns import EXACT_INTEGERS, Column, from_distinct, truth, unusable
 
 
 def snapshot(frame: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
@@ -25,7 +25,7 @@ def column(series: pl.Series) -> Column:
     if dtype == pl.Boolean:
         return truth(series.fill_null(False).to_numpy(), series.is_null().to_numpy())
     if dtype in (pl.Date, pl.Datetime, pl.Duration):
-        return days(series.to_numpy())
+        return series.to_numpy()
     if dtype == pl.Time:
         return column(series.cast(pl.Duration))
     if dtype in (pl.String, pl.Categorical):

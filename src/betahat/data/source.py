@@ -1,5 +1,6 @@
 """A table of any size as blocks of rows, to `map` over or to `fold` into one summary."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +23,13 @@ Library: TypeAlias = Literal["pandas", "polars"]
 LARGEST_BLOCK = 131_072
 # On less than this, threads spend longer waiting for one another than they save.
 THREADED_CELLS = 5_000_000
+_TYPE_NAMES = {
+    "date": "date|timestamp",
+    "duration": "duration|time",
+    "logical": "bool",
+    "categorical": "str|large_str|categor|enum",
+    "numeric": r"u?int\d|float|double|decimal",
+}
 
 
 @dataclass(frozen=True)
@@ -68,6 +76,19 @@ class Source(ABC):
     @abstractmethod
     def frame(self) -> Any:
         """The whole table, as a frame of its library."""
+
+    @abstractmethod
+    def types(self) -> Sequence[object]:
+        """Each column's type in its own library."""
+
+    def kinds(self) -> dict[str, str | None]:
+        """Each column's kind as its type declares it, or None where only its values can tell."""
+        types = self.types()
+        kinds = {
+            dtype: next((k for k, x in _TYPE_NAMES.items() if re.match(x, str(dtype), re.I)), None)
+            for dtype in set(types)
+        }
+        return {name: kinds[dtype] for name, dtype in zip(self.names, types, strict=False)}
 
     def fold(
         self, columns: Sequence[str], summarise: Callable[[Block], T], merge: Callable[[T, T], T]

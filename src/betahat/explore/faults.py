@@ -10,7 +10,7 @@ from betahat.core.arrays import Ints
 from betahat.core.errors import listed, quoted
 from betahat.core.numbers import number, percent
 from betahat.core.values import Finding, Severity
-from betahat.data.columns import Labels, level_text
+from betahat.data.columns import Labels, level_text, lookalikes
 from betahat.data.files.spelling import MISSING_NUMBER, is_number, is_word
 from betahat.data.files.stray import stray_text
 from betahat.explore.summaries import Sorted
@@ -157,8 +157,5 @@ def level_faults(name: str, labels: Labels, counts: Ints) -> Iterator[Fault]:
 
 
 def _similar_levels(name: str, texts: list[str]) -> Iterator[Fault]:
-    seen: dict[str, str] = {}
-    for text in texts:
-        if (twin := seen.setdefault(text.strip().casefold(), text)) != text:
-            yield "similar_levels", f"'{name}' ({quoted(sorted([twin, text]))})"
-            return
+    if pair := lookalikes(texts):
+        yield "similar_levels", f"'{name}' ({quoted(sorted(pair))})"

@@ -1,9 +1,7 @@
 """Which columns a first look covers, what kind each is, and their values in memory."""
 
-import datetime
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -11,7 +9,7 @@ from betahat.core.arrays import Array
 from betahat.core.errors import DataError, OptionError
 from betahat.core.progress import report_share
 from betahat.core.threads import in_threads
-from betahat.data.columns import Column, Labels, joined
+from betahat.data.columns import Column, Labels, days, is_temporal, joined
 from betahat.data.source import Source, T
 
 # One column's name, or several.
@@ -19,13 +17,6 @@ Names: TypeAlias = str | Iterable[str] | None
 
 _CELLS_IN_HAND = 25_000_000
 _THREADED_ROWS = 20_000
-_TYPE_NAMES = {
-    "date": "date|timestamp",
-    "duration": "duration|time",
-    "logical": "bool",
-    "categorical": "str|large_str|categor|enum",
-    "numeric": r"u?int\d|float|double|decimal",
-}
 
 
 def chosen(source: Source, columns: Names) -> list[str]:
@@ -43,36 +34,18 @@ def chosen(source: Source, columns: Names) -> list[str]:
     return list(dict.fromkeys(source.resolve(str(name)) for name in names))
 
 
-def _declared_kinds(source: Source) -> dict[str, str | None]:
-    """Each column's kind by its type's name. Blocks hold dates as numbers, so they cannot tell."""
-    lazy: Any = source
-    if source.library == "polars":
-        types = (source.frame() if source.in_memory else lazy._query).collect_schema().dtypes()
-    else:
-        types = (source.frame() if source.in_memory else lazy._frame).dtypes.tolist()
-    kinds = {
-        dtype: next((k for k, x in _TYPE_NAMES.items() if re.match(x, str(dtype), re.I)), None)
-        for dtype in set(types)
-    }
-    return {name: kinds[dtype] for name, dtype in zip(source.names, types, strict=False)}
-
-
 def _kind_by_values(source: Source, name: str) -> str:
     def kind(column: Column) -> str:
         if isinstance(column, Labels):
             return "logical" if column.logical else "categorical" if column.levels else "numeric"
-        return "numeric"
+        return "date" if column.dtype.kind == "M" else "numeric"
 
-    found = set(source.map([name], lambda block: kind(block.columns[name])))
-    if found == {"numeric"} and source.in_memory:
-        cells = source.frame()[source.frame().columns[source.names.index(name)]]
-        return "date" if any(isinstance(cell, datetime.date) for cell in cells) else "numeric"
-    return min(found)
+    return min(source.map([name], lambda block: kind(block.columns[name])))
 
 
 def classified(source: Source, names: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
     """Each column's kind, and for those of kind "unreadable", the reason."""
-    declared, kinds, reasons = _declared_kinds(source), {}, {}
+    declared, kinds, reasons = source.kinds(), {}, {}
     for name in names:
         try:
             if name in source.origin.problems:
@@ -84,12 +57,10 @@ def classified(source: Source, names: Sequence[str]) -> tuple[dict[str, str], di
 
 
 def as_numbers(column: Column) -> Array:
-    """A numeric or logical column as numbers. One with no values can arrive as labels."""
-    return (
-        column.spread(np.array(column.levels, float), np.nan)
-        if isinstance(column, Labels)
-        else column
-    )
+    """Any column but text as numbers. One with no values can arrive as labels."""
+    if isinstance(column, Labels):
+        return column.spread(np.array(column.levels, float), np.nan)
+    return days(column) if is_temporal(column) else column
 
 
 def each_column(

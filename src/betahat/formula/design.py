@@ -24,7 +24,8 @@ _SPARSE_WIDTH, _SPARSE_ROWS = 8, 1_000
 class Design:
     """With an intercept, a numeric main effect's columns are centred.
 
-    That keeps cross-products accurate. `centre` has what is subtracted from each column.
+    That keeps cross-products accurate. `centre` has what is subtracted from each column. `dates`
+    are the columns of the data that held dates.
     """
 
     variables: Mapping[str, Variable]
@@ -32,6 +33,7 @@ class Design:
     intercept: bool
     offsets: tuple[str, ...]
     learnt: Mapping[str, Floats]
+    dates: tuple[str, ...]
 
     @classmethod
     def of(
@@ -41,6 +43,7 @@ class Design:
         offsets: tuple[str, ...],
         variables: Mapping[str, Variable],
         learnt: Mapping[str, Floats],
+        dates: tuple[str, ...] = (),
     ) -> "Design":
         """Code the terms. `variables` may include some that they do not use."""
         used = {text: variables[text] for term in products for text in term}
@@ -51,7 +54,7 @@ class Design:
                     "that are used, so it has no effect to estimate. Remove it from the formula."
                 )
         terms = code_terms(products, intercept, lambda text: isinstance(used[text], Factor))
-        design = cls(used, terms, intercept, offsets, learnt)
+        design = cls(used, terms, intercept, offsets, learnt, dates)
         if design.width > MAX_COLUMNS:
             raise FitError(
                 f"The model has {design.width:,} coefficients, and the limit is {MAX_COLUMNS:,}. "
@@ -152,10 +155,9 @@ class Design:
             dense[span.start : span.stop] = not sparse
         return np.flatnonzero(dense)
 
-    @property
-    def chunk_size(self) -> int:
+    def chunk_size(self, expanded: bool) -> int:
         """Rows in a matrix: a few MB, or enough to outweigh the cost of a p x p summary."""
-        dense = max(16, self._dense_places.size)
+        dense = max(16, self.width if expanded else self._dense_places.size)
         return max(2_048, min(8_192, 2**21 // dense), max(2**19, self.width**2) // dense)
 
     def matrix(self, values: Mapping[str, Array], size: int) -> Matrix:

@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from betahat.core.arrays import Array, Bools, Floats, Ints
-from betahat.core.errors import DataError, listed
+from betahat.core.errors import DataError, FitError, listed
 from betahat.core.numbers import percent
 from betahat.core.values import Finding
-from betahat.data.columns import Block
+from betahat.data.columns import Block, lookalikes
 from betahat.data.opening import Data, open_source
 from betahat.data.source import Source, scattered
 from betahat.formula.design import Design
@@ -127,7 +127,9 @@ class ModelFrame:
     def design_of(self, products: Sequence[Product], intercept: bool | None = None) -> Design:
         constant = self.design.intercept if intercept is None else intercept
         variables, learnt = self.survey.variables, self.survey.learnt
-        return Design.of(products, constant, self.design.offsets, variables, learnt)
+        return Design.of(
+            products, constant, self.design.offsets, variables, learnt, self.survey.dates
+        )
 
     def with_terms(self, products: Sequence[Product]) -> "ModelFrame":
         """The same rows with other terms, under the formula that spells them out."""
@@ -136,6 +138,12 @@ class ModelFrame:
         right = " + ".join(written or ["1"]) + ("" if old.intercept else " - 1")
         new = replace(old, text=f"{old.response} ~ {right}", products=tuple(products), findings=())
         return replace(self.with_design(self.design_of(products)), specification=new)
+
+    def densely(self) -> "ModelFrame":
+        """The frame in pieces small enough to expand every dummy column."""
+        return (
+            replace(self, recipe=replace(self.recipe, dense=True)) if self._held is None else self
+        )
 
     def recoded(self, recode: Recoding) -> "ModelFrame":
         return replace(self, recipe=replace(self.recipe, recode=recode))
@@ -149,6 +157,16 @@ class ModelFrame:
             *dropped_rows(self.survey),
             *_lookalike_levels(self.design),
         )
+
+
+def require_frame(frame: ModelFrame | None, purpose: str) -> ModelFrame:
+    """A result's frame, which it has unless it was loaded from a file."""
+    if frame is None:
+        raise FitError(
+            f"{purpose} needs the rows that the model was fitted to, and a saved model leaves "
+            "them out. Fit the model again on the data."
+        )
+    return frame
 
 
 def dropped_rows(found: Survey) -> tuple[Finding, ...]:
@@ -169,16 +187,13 @@ def dropped_rows(found: Survey) -> tuple[Finding, ...]:
 
 def _lookalike_levels(design: Design) -> Iterator[Finding]:
     for text, variable in design.variables.items():
-        seen: dict[str, str] = {}
-        for level in variable.positions if isinstance(variable, Factor) else ():
-            if (twin := seen.setdefault(level.strip().casefold(), level)) != level:
-                yield Finding(
-                    "similar_levels",
-                    f"The levels '{twin}' and '{level}' of {text} differ only in letter case or "
-                    "spaces, and are treated as different.",
-                    "If they are the same, spell them the same way in the data.",
-                )
-                break
+        if isinstance(variable, Factor) and (pair := lookalikes(variable.positions)):
+            yield Finding(
+                "similar_levels",
+                f"The levels '{pair[0]}' and '{pair[1]}' of {text} differ only in letter case or "
+                "spaces, and are treated as different.",
+                "If they are the same, spell them the same way in the data.",
+            )
 
 
 def model_frame(
@@ -211,7 +226,9 @@ def frame_of(
     groups = [cluster] if cluster else []
     found = survey(texts, source, groups, weights)
     products, offsets = specification.products, specification.offsets
-    design = Design.of(products, specification.intercept, offsets, found.variables, found.learnt)
+    design = Design.of(
+        products, specification.intercept, offsets, found.variables, found.learnt, found.dates
+    )
     others = {text: found.variables[text] for text in roles}
     checked = (*found.variables, *groups) if found.n_dropped else ()
     recipe = Recipe(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from betahat.core.arrays import Array
-from betahat.data.columns import Labels, level_text, truth
+from betahat.data.columns import Labels, is_temporal, level_text, truth
 from betahat.formula.values import (
     MisuseError,
     Value,
@@ -78,7 +78,8 @@ def binary(operator: str, left: Value, right: Value) -> Value:
         column = labels(left)
         wanted = {level_text(level): 1 for level in constants(right, "list")}
         return truth(column.positions(wanted, 0) == 1)
-    if operator in ("==", "!=") and (is_text(left) or is_text(right)):
+    dated = is_temporal(left) or is_temporal(right)
+    if operator in ("==", "!=") and (is_text(left) or is_text(right)) and not dated:
         _, (one, other) = shared_codes(left, right)
         return logical(_COMPARISONS[operator](one, other), (one < 0) | (other < 0))
     x, y = numbers(left), numbers(right)

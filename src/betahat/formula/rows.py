@@ -1,14 +1,15 @@
 """From a block of a table to the rows of a model: the one path for fitting and predicting."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 
 from betahat.core.arrays import Array, Floats, Ints
-from betahat.data.columns import Block, Labels
+from betahat.core.errors import DataError
+from betahat.data.columns import Block, Labels, as_dates, as_labels, is_temporal
 from betahat.formula.design import Design
 from betahat.formula.evaluation import columns_of, evaluate, incomplete_rows, numeric, weightless
 from betahat.formula.variables import Numeric, Variable
@@ -49,7 +50,8 @@ class Recipe:
     """How to make `Rows`. It holds no data, so it can be sent to another process.
 
     `others` are the response and the weights. The `checked` variables only decide which rows are
-    complete, and `complete` promises that every row is.
+    complete, and `complete` promises that every row is. `dense` says that the work will expand
+    every dummy column, so that it needs smaller pieces.
     """
 
     design: Design
@@ -59,6 +61,7 @@ class Recipe:
     checked: tuple[str, ...] = ()
     complete: bool = False
     recode: Recoding | None = None
+    dense: bool = False
 
     @cached_property
     def _variables(self) -> dict[str, Variable]:
@@ -70,6 +73,10 @@ class Recipe:
 
     def _encoded(self, block: Block) -> tuple[dict[str, Array], Ints]:
         known, variables = self.design.learnt, self._variables
+        if dated := [name for name in self.design.dates if name in block.columns]:
+            block = replace(
+                block, columns={**block.columns, **{x: _dates(x, block) for x in dated}}
+            )
         values = {t: evaluate(t, block, known) for t in (*variables, *self.design.offsets)}
         for text, variable in variables.items():
             if isinstance(variable, Numeric) and isinstance(values[text], Labels):
@@ -94,7 +101,7 @@ class Recipe:
     def rows(self, block: Block) -> Iterator[Rows]:
         """The block's complete rows, in pieces that fit the cache."""
         encoded, index = self._encoded(block)
-        pieces = -(-index.size // self.design.chunk_size)
+        pieces = -(-index.size // self.design.chunk_size(self.dense))
         for piece in range(pieces):
             part = slice(index.size * piece // pieces, index.size * (piece + 1) // pieces)
             values = {t: v[..., part] for t, v in encoded.items()} if pieces > 1 else encoded
@@ -106,3 +113,17 @@ class Recipe:
             offset = sum(offsets[1:], offsets[0]) if offsets else None
             x = self.design.matrix(values, part.stop - part.start)
             yield Rows(x, y, weights, offset, index[part], values)
+
+
+def _dates(name: str, block: Block) -> Array:
+    """A column that held dates in training. Numbers would be misread as days since 1970."""
+    column = block.columns[name]
+    if isinstance(column, np.ndarray) and is_temporal(column):
+        return column
+    labels = as_labels(column)
+    if (dates := as_dates(labels.levels)) is None:
+        raise DataError(
+            f"Column '{name}' held dates when the model was fitted, but here it does not. "
+            'Give dates, or text such as "2025-04-03".'
+        )
+    return labels.spread(dates, np.datetime64("NaT"))

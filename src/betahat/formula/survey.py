@@ -44,6 +44,7 @@ class Survey:
     n_dropped: int
     missing: dict[str, int]
     signature: int
+    dates: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,18 @@ class _Tally:
     complete: bool
 
 
-def _summarise(value: Varying) -> _Range | _Tally:
+def _require_few_levels(text: str, count: int) -> None:
+    if count > MAX_LEVELS:
+        raise DataError(
+            f"'{text}' has at least {count:,} different values, and a factor can have at most "
+            f"{MAX_LEVELS:,}. Leave it out if it is an identifier, or group its levels."
+        )
+
+
+def _summarise(text: str, value: Varying) -> _Range | _Tally:
     if isinstance(value, Labels):
         counts = value.counts()
+        _require_few_levels(text, int(np.count_nonzero(counts)))
         used: Counter[Level] = Counter()
         for i in np.flatnonzero(counts).tolist():
             used[value.levels[i]] += int(counts[i])
@@ -107,6 +117,7 @@ class _Partial:
     n_dropped: int
     missing: Counter[str]
     signature: int
+    dates: frozenset[str]
 
     def __add__(self, other: "_Partial") -> "_Partial":
         summaries = self.summaries or other.summaries
@@ -119,6 +130,7 @@ class _Partial:
             self.n_dropped + other.n_dropped,
             self.missing + other.missing,
             signature,
+            self.dates | other.dates,
         )
 
 
@@ -127,18 +139,25 @@ def _survey_block(
 ) -> _Partial:
     values = {text: evaluate(text, block, known) for text in texts}
     with np.errstate(all="ignore"):
-        summaries = {text: _summarise(value) for text, value in values.items()}
+        summaries = {text: _summarise(text, value) for text, value in values.items()}
+    dates = frozenset(
+        name
+        for name, x in block.columns.items()
+        if isinstance(x, np.ndarray) and x.dtype.kind == "M"
+    )
     holed = {text: values[text] for text in texts if not summaries[text].complete}
     holed |= {text: evaluate(text, block, known) for text in checked}
     excused = weightless(values[weights]) if weights else None
     if not holed and excused is None:
-        return _Partial(summaries, block.size, 0, Counter(), 0)
+        return _Partial(summaries, block.size, 0, Counter(), 0, dates)
     lacking, missing = incomplete_rows(holed, block, known, excused)
     kept = np.flatnonzero(~lacking if excused is None else ~(lacking | excused))
     with np.errstate(all="ignore"):
-        summaries = {text: _summarise(value[kept]) for text, value in values.items() if kept.size}
+        summaries = {
+            text: _summarise(text, value[kept]) for text, value in values.items() if kept.size
+        }
     signature = int(scrambled(np.flatnonzero(lacking) + block.start).sum())
-    return _Partial(summaries, kept.size, int(lacking.sum()), Counter(missing), signature)
+    return _Partial(summaries, kept.size, int(lacking.sum()), Counter(missing), signature, dates)
 
 
 def _numeric(text: str, summary: _Range, n: int) -> Numeric:
@@ -161,11 +180,7 @@ def _centre(low: float, mean: float, high: float) -> float:
 
 
 def _factor(text: str, tally: _Tally) -> Factor:
-    if len(tally.counts) > MAX_LEVELS:
-        raise DataError(
-            f"'{text}' has {len(tally.counts):,} different values, and a factor can have at most "
-            f"{MAX_LEVELS:,}. Leave it out if it is an identifier, or group its levels."
-        )
+    _require_few_levels(text, len(tally.counts))
     sample, counts, levels = tally.sample, Counter[str](), {}
     for level, count in tally.counts.items():
         counts[level_text(level)] += count
@@ -250,4 +265,12 @@ def survey(
             _refuse_stray_text(text, summary, source)
             variables[text] = _factor(text, summary)
     missing = dict(total.missing.most_common()) if total.missing else {}
-    return Survey(variables, learnt, total.n, total.n_dropped, missing, total.signature)
+    return Survey(
+        variables,
+        learnt,
+        total.n,
+        total.n_dropped,
+        missing,
+        total.signature,
+        tuple(sorted(total.dates)),
+    )

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from betahat.core.arrays import Bools, Floats
-from betahat.data.columns import Column, Labels, Level, as_labels, level_text
+from betahat.data.columns import Column, Labels, Level, as_dates, as_labels, days, level_text
 from betahat.data.files.stray import stray_text
 
 
@@ -46,7 +46,11 @@ def is_varying(value: object) -> bool:
 
 
 def numbers(value: Value) -> Floats:
-    """A value as 64-bit floats, in which TRUE is 1. A constant has no dimensions."""
+    """A value as 64-bit floats: TRUE is 1, and time is in days. A constant has no dimensions."""
+    if isinstance(value, str) and (date := as_dates([value])) is not None:
+        return days(date).reshape(())
+    if isinstance(value, np.ndarray) and value.dtype.kind in "Mm":
+        return days(value)
     if isinstance(value, np.ndarray | float | int):
         return np.asarray(value, dtype=np.float64)
     if isinstance(value, Basis):

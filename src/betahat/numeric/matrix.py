@@ -138,6 +138,19 @@ class Matrix:
         unused = [part.start + i for i, part in enumerate(self.sparse)]
         return np.delete(columns @ scaled.T, unused, axis=0)
 
+    def grouped_sums(self, groups: Ints, count: int, weights: Floats) -> Floats:
+        """The weighted sum of the rows in each of `count` groups."""
+        from scipy.sparse import csc_array
+
+        sums = np.empty((count, self.width))
+        adder = csc_array((weights, groups, np.arange(self.size + 1)), (count, self.size))
+        sums[:, self.places] = adder @ self.dense.T
+        for part in self.sparse:
+            cells, total = groups * (part.width + 1) + part.codes, count * (part.width + 1)
+            table = np.bincount(cells, part.weighted(weights), total)
+            sums[:, part.span] = table.reshape(count, -1)[:, 1:]
+        return sums
+
     def whitened_gram(self, weights: Floats | None, basis: Floats) -> Floats:
         """B'X'WXB for the matrix B in `basis`."""
         whitened = self.times(basis)

@@ -7,19 +7,27 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from betahat.core.arrays import Floats, Ints
+from betahat.core.arrays import Array, Floats, Ints
 from betahat.core.charts import Axis, Band, Chart, Intervals, Layer, Line, Panel, Points, Rule
 from betahat.core.errors import DataError
 from betahat.core.numbers import number
 from betahat.core.values import Columns
-from betahat.data.columns import Block, Column, Labels, as_labels, level_text, sorted_levels
+from betahat.data.columns import (
+    Block,
+    Column,
+    Labels,
+    as_labels,
+    is_temporal,
+    level_text,
+    sorted_levels,
+)
 from betahat.data.source import scattered
 from betahat.formula.design import Design
 from betahat.formula.evaluation import columns_of
 from betahat.formula.frame import ModelFrame
 from betahat.formula.rows import Recipe, Rows
 from betahat.formula.syntax import Name
-from betahat.formula.values import missing
+from betahat.formula.values import missing, numbers
 from betahat.formula.variables import Factor
 from betahat.numeric import tails
 from betahat.regression.prediction import predictor_of
@@ -48,6 +56,33 @@ class Predictor:
     def size(self) -> int:
         return len(self.names) or int(np.size(self.grid))  # type: ignore[arg-type]
 
+    @property
+    def places(self) -> Floats:
+        """Where the grid lies on the axis."""
+        if self.names:
+            return np.arange(self.size, dtype=float)
+        return _on_axis(np.asarray(self.grid), np.asarray(self.grid))
+
+    @property
+    def axis(self) -> Axis:
+        grid = np.asarray(None if self.names else self.grid)
+        if grid.dtype.kind == "M" and not _spans_years(grid):
+            return Axis(f"{self.name}, in days since {grid[0].astype('datetime64[D]')}")
+        return Axis(self.name, self.names)
+
+
+def _spans_years(grid: Array) -> bool:
+    return bool(grid[-1] - grid[0] > np.timedelta64(3 * 365, "D"))
+
+
+def _on_axis(values: Array, grid: Array) -> Floats:
+    """Numbers as they are, and dates as years or as days since the first."""
+    if values.dtype.kind != "M":
+        return numbers(values)
+    if _spans_years(grid):
+        return 1970 + numbers(values) / 365.2425
+    return numbers(values - grid[0].astype("datetime64[D]"))
+
 
 def _predictor(name: str, column: Column, frame: ModelFrame) -> Predictor:
     variables = frame.design.variables
@@ -57,12 +92,20 @@ def _predictor(name: str, column: Column, frame: ModelFrame) -> Predictor:
     present = np.flatnonzero(~missing(column))
     if not isinstance(column, Labels):
         values = np.unique(column[present])
+        values = values.astype(
+            "datetime64[us]"
+            if values.dtype.kind == "M"
+            else values.dtype
+            if is_temporal(values)
+            else float
+        )
         as_factor = any(len(factor.levels) >= values.size for factor in factors.values())
         if values.size > 2 and not as_factor:
-            median = np.quantile(column[present], [0.5], method="nearest")
-            even = np.linspace(values[0], values[-1], 100)
+            median = np.sort(column[present])[[present.size // 2]]
+            steps = np.linspace(0, 1, 100)
+            even = np.minimum(values[0] + steps * (values[-1] - values[0]), values[-1])
             grid = values[np.unique(np.searchsorted(values, even))] if factors else even
-            return Predictor(name, column, column.astype(float), grid, median)
+            return Predictor(name, column, _on_axis(column, grid), grid, median)
     labels = as_labels(column)
     counts = labels.counts()
     common = np.argsort(-counts, kind="stable")[: min(_MOST_LEVELS, np.count_nonzero(counts))]
@@ -143,8 +186,8 @@ class _Effects:
             for i, name in enumerate(other.names):
                 yield f"{other.name} = {name}", other.grid[[i]]
         else:
-            for value in np.unique(np.nanquantile(other.x, [0.1, 0.5, 0.9], method="nearest")):
-                yield f"{other.name} = {number(value, 3)}", np.array([value])
+            for x in np.unique(np.nanquantile(other.x, [0.1, 0.5, 0.9], method="nearest")):
+                yield f"{other.name} = {number(x)}", other.column[np.flatnonzero(other.x == x)[:1]]
 
     def panel(self, focus: Predictor) -> Panel:
         other = self.partner(focus.name)
@@ -156,13 +199,13 @@ class _Effects:
                 varied[other.name] = value[np.zeros(focus.size, dtype=np.intp)]
             mean, low, high = self.curve(focus.size, varied)
             if focus.names:
-                places = np.arange(focus.size) + nudge(i, len(groups))
+                places = focus.places + nudge(i, len(groups))
                 layers.append(Intervals(places, mean, low, high, group))
             else:
-                x = np.asarray(focus.grid, dtype=float)
+                x = focus.places
                 layers += [Band(x, low, high, group), Line(x, mean, group)]
         points = self.points(focus, other, [group for group, _ in groups])
-        x_axis, y_axis = Axis(focus.name, focus.names), Axis(self.model.mean_label)
+        x_axis, y_axis = focus.axis, Axis(self.model.mean_label)
         return Panel(f"Effect of {focus.name}", x_axis, y_axis, [*points, *layers])
 
     def points(self, focus: Predictor, other: Predictor | None, groups: list[str]) -> list[Layer]:

@@ -56,6 +56,14 @@ def _aliased(estimates: Estimates) -> Finding:
     return Finding("aliased", message, remedy)
 
 
+def _nearly_aliased(design: Design, triangle: Triangle) -> list[str]:
+    if triangle.inflation < _NEARLY_ALIASED:
+        return []
+    sizes = np.linalg.norm(triangle.r, axis=0) * np.linalg.norm(triangle.inverse, axis=1)
+    tangled = triangle.kept[sizes**2 > _NEARLY_ALIASED / 1e3]
+    return [design.names[j] for j in tangled if j >= design.intercept]
+
+
 def coefficient_findings(
     design: Design, estimates: Estimates, triangle: Triangle, n: int
 ) -> Iterator[Finding]:
@@ -63,9 +71,8 @@ def coefficient_findings(
         yield _aliased(estimates)
     if estimates.sandwich is not None:
         yield from _vanishing_errors(estimates)
-    if triangle.inflation > _NEARLY_ALIASED:
-        sizes = np.linalg.norm(triangle.r, axis=0) * np.linalg.norm(triangle.inverse, axis=1)
-        names = listed(design.names[j] for j in triangle.kept[sizes**2 > _NEARLY_ALIASED / 1e3])
+    if len(tangled := _nearly_aliased(design, triangle)) > 1:
+        names = listed(tangled)
         yield Finding(
             "nearly_aliased",
             f"These columns are almost exact combinations of one another: {names}. Their separate "

@@ -119,7 +119,7 @@ class Likelihood:
         family, state, damped = self.family, self._state(beta), self.damped
 
         def regram(basis: Floats) -> Floats:
-            return self.frame.fold(
+            return self.frame.densely().fold(
                 lambda rows: rows.x.whitened_gram(
                     working_values(rows, family, *state(rows), damped=damped)[0], basis
                 )

@@ -72,7 +72,7 @@ def least_squares(frame: ModelFrame) -> Solution:
     gram, score, total = both[:p, :p], both[:p, p:], both[p:, p:]
     triangle = triangulate(
         gram,
-        lambda basis: frame.fold(lambda rows: rows.x.whitened_gram(rows.weights, basis)),
+        lambda basis: frame.densely().fold(lambda rows: rows.x.whitened_gram(rows.weights, basis)),
         centre=design.centre,
     )
     beta = triangle.solve(score)

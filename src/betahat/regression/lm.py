@@ -230,7 +230,7 @@ class LinearModel(Regression):
         if interval is None:
             return {"estimate": mean}
         if interval == "prediction":
-            errors = np.sqrt(errors**2 + self._new_variance(source, weights))
+            errors = np.hypot(errors, np.sqrt(self._new_variance(source, weights)))
         reach = tails.critical(level, self.estimates.df) * errors
         limits = {"conf_low": mean - reach, "conf_high": mean + reach}
         return {"estimate": mean, "std_error": errors, **limits}

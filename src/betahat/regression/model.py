@@ -9,14 +9,14 @@ import numpy as np
 
 from betahat.core.arrays import Floats
 from betahat.core.charts import Chart
-from betahat.core.errors import FitError, OptionError
+from betahat.core.errors import OptionError
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Page, Table
 from betahat.data.opening import Data, Frame, as_frame, frame_beside, open_source
 from betahat.data.source import Source
 from betahat.formula.design import Design
-from betahat.formula.frame import ModelFrame, per_source_row
+from betahat.formula.frame import ModelFrame, per_source_row, require_frame
 from betahat.formula.rows import Rows
 from betahat.numeric.families import Family
 from betahat.regression.comparison import Comparison, RowsUsed
@@ -166,12 +166,7 @@ class Regression(Result):
         )
 
     def training_rows(self, purpose: str) -> ModelFrame:
-        if self.frame is None:
-            raise FitError(
-                f"{purpose} needs the rows that the model was fitted to, and a saved model leaves "
-                "them out. Fit the model again on the data."
-            )
-        return self.frame
+        return require_frame(self.frame, purpose)
 
     @property
     def has_residuals(self) -> bool:

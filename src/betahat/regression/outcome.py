@@ -92,20 +92,20 @@ def numeric_response(frame: ModelFrame, family: Family, *, several: bool = False
     return frame
 
 
-def _event(text: str, classes: tuple[Level, ...], positive: object) -> int:
-    if positive is None:
-        return 1
-    wanted = positive.item() if isinstance(positive, np.generic) else positive
-    for i, level in enumerate(classes):
-        spelt = isinstance(wanted, str | int | float) and composed(level_text(wanted))
-        if isinstance(level, bool) and spelt:
-            spelt = {"1": "TRUE", "0": "FALSE"}.get(spelt, spelt.upper())
-        if wanted == level or spelt == level_text(level):
-            return i
+def class_position(option: str, text: str, classes: tuple[Level, ...], wanted: object) -> int:
+    """Where the class that an option names is among the response's."""
+    wanted = wanted.item() if isinstance(wanted, np.generic) else wanted
     names = [level_text(level) for level in classes]
+    if isinstance(wanted, str | int | float):
+        spelt = composed(level_text(wanted))
+        if isinstance(classes[0], bool):
+            spelt = {"1": "TRUE", "0": "FALSE"}.get(spelt, spelt.upper())
+        for i, level in enumerate(classes):
+            if wanted == level or spelt == names[i]:
+                return i
     raise OptionError(
-        f"The option positive must be one of the values of '{text}', {quoted(names)}, "
-        f"but it is {positive!r}.{suggestion(str(positive), names)}"
+        f"The option {option} must be one of the classes of '{text}', {quoted(names)}, "
+        f"but it is {wanted!r}.{suggestion(str(wanted), names)}"
     )
 
 
@@ -159,6 +159,6 @@ def binomial_outcome(frame: ModelFrame, positive: object) -> Outcome:
                 "shares or counts. Remove the option."
             )
         return Outcome(label)
-    event = _event(text, classes, positive)
+    event = 1 if positive is None else class_position("positive", text, classes, positive)
     marker = event if isinstance(response, Factor) else float(classes[event])
     return Outcome(f"{text} = {level_text(classes[event])}", classes, event, marker)

@@ -22,9 +22,10 @@ def estimable(rows: Rows, estimates: Estimates) -> Bools:
 def predictor_of(rows: Rows, estimates: Estimates, with_errors: bool) -> Floats:
     """Three rows: eta, its standard error if wanted, and 1 where eta cannot be estimated."""
     values = np.zeros((3, rows.x.size))
-    values[0] = rows.predictor(estimates.centred)
-    if with_errors:
-        values[1] = np.sqrt(rows.x.squared_norms(estimates.variance_form))
+    with np.errstate(all="ignore"):
+        values[0] = rows.predictor(estimates.centred)
+        if with_errors:
+            values[1] = np.sqrt(rows.x.squared_norms(estimates.variance_form))
     if estimates.relations.size:
         values[2] = unknown = ~estimable(rows, estimates)
         values[:2, unknown] = np.nan

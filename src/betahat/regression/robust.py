@@ -13,6 +13,7 @@ from betahat.formula.frame import ModelFrame, add_each
 from betahat.formula.rows import Rows
 from betahat.formula.values import labels
 from betahat.numeric.families import Family
+from betahat.numeric.triangle import ACCURATE, inflation_of, invert
 from betahat.regression.estimates import Estimates
 from betahat.regression.irls import working_values
 
@@ -69,29 +70,30 @@ def _scores(rows: Rows, family: Family, beta: Floats) -> tuple[Floats, Floats]:
 def _by_row(frame: ModelFrame, family: Family, estimates: Estimates, kind: str) -> Floats:
     power = {"HC2": 1, "HC3": 2}.get(kind, 0)
 
+    inverse = estimates.inverse
+    r = invert(inverse[estimates.kept])
+    direct = inflation_of(inverse[estimates.kept], np.square(r).sum(axis=0)) < ACCURATE
+
     def summarise(rows: Rows) -> tuple[Floats, list[int]]:
         weights, scores = _scores(rows, family, estimates.centred)
-        whitened = rows.x.times(estimates.inverse)
+        squares = scores * scores
         pinned: list[int] = []
         if power:
-            room = 1 - weights * np.einsum("ij,ij->j", whitened, whitened)
+            room = 1 - weights * rows.x.squared_norms(estimates.leverage_form)
             pinned = rows.index[room < 1e-9][:1].tolist()
-            scores /= np.maximum(room, 1e-9) ** (power / 2)
-        whitened *= scores
-        return whitened @ whitened.T, pinned
+            squares /= np.maximum(room, 1e-9) ** power
+        return rows.x.gram(squares) if direct else rows.x.whitened_gram(squares, inverse), pinned
 
-    meat, pinned = frame.fold(summarise, add_each)
+    meat, pinned = (frame if direct else frame.densely()).fold(summarise, add_each)
     if pinned:
         raise FitError(
             f"{kind} standard errors do not exist here: row {pinned[0] + 1} has leverage 1, as "
             "when it is alone in its level. Use HC1, or merge that level with another."
         )
-    return meat
+    return np.asarray(inverse.T @ meat @ inverse if direct else meat)
 
 
 def _by_cluster(frame: ModelFrame, family: Family, estimates: Estimates) -> tuple[Floats, int]:
-    from scipy.sparse import csc_array
-
     assert frame.cluster is not None
     whole = frame.source.take(columns_of([frame.cluster]), np.arange(frame.source.n_rows))
     groups = labels(evaluate(frame.cluster, whole, frame.survey.learnt))
@@ -99,8 +101,11 @@ def _by_cluster(frame: ModelFrame, family: Family, estimates: Estimates) -> tupl
     def summarise(rows: Rows) -> tuple[Ints, Floats, Ints]:
         weights, scores = _scores(rows, family, estimates.centred)
         present, codes = np.unique(groups.codes[rows.index], return_inverse=True)
-        adder = csc_array((scores, codes, np.arange(codes.size + 1)))
-        return present, adder @ rows.x.toarray().T, present[codes[weights > 0]]
+        return (
+            present,
+            rows.x.grouped_sums(codes, present.size, scores),
+            present[codes[weights > 0]],
+        )
 
     totals = np.zeros((len(groups.levels), frame.design.width))
     used = np.zeros(len(groups.levels), dtype=bool)

@@ -19,7 +19,7 @@ def larger(one: Floats, other: Floats) -> Floats:
 
 def _sides(rows: Rows, family: Family) -> Floats:
     """1 where a row's fit improves as eta rises without limit, -1 as it falls, else 0."""
-    sides: Floats = -(rows.y == 0).astype(float)
+    sides: Floats = -(rows.y <= 0).astype(float)
     return sides + (rows.y == 1) if family.link_name in _UNBOUNDED_ABOVE else sides
 
 
@@ -38,9 +38,7 @@ def _gains(rows: Rows, family: Family, direction: Floats) -> Floats:
 
 def is_unbounded(frame: ModelFrame, family: Family, direction: Floats) -> bool:
     """Whether moving the coefficients this way fits some rows better and none worse."""
-    if family.link_name not in (*_UNBOUNDED_ABOVE, "log") or not (
-        family.counts or family.kind == "binomial"
-    ):
+    if family.link_name not in (*_UNBOUNDED_ABOVE, "log"):
         return False
 
     def extremes(rows: Rows) -> Floats:
@@ -50,7 +48,27 @@ def is_unbounded(frame: ModelFrame, family: Family, direction: Floats) -> bool:
         return np.array([gain.max(initial=0), -gain.min(initial=0)])
 
     gain, loss = frame.fold(extremes, larger)
-    return bool(gain > 1e-3 and loss < 1e-6 * gain)
+    if not (gain > 1e-3 and loss < 1e-6 * gain):
+        return False
+    several = direction.size > frame.design.width
+    return several or loss == 0 or _losses_are_rounding(frame, family, direction)
+
+
+def _losses_are_rounding(frame: ModelFrame, family: Family, direction: Floats) -> bool:
+    """Whether each row's loss is tiny beside its own terms, and not just beside one extreme row."""
+    design = frame.design
+    plain, reach = direction.copy(), design.reach + np.abs(design.centre)
+    plain[:1] -= design.centre @ direction
+    movement = np.abs(plain) * reach
+    plain[movement < 1e-5 * movement.max()] = 0
+
+    def loses(rows: Rows) -> int:
+        x, sides = rows.x.toarray() + design.centre[:, None], _sides(rows, family)
+        change = plain @ x
+        gain = np.where(sides == 0, -np.abs(change), sides * change) * (rows.counted_weights > 0)
+        return int(np.count_nonzero(gain < -1e-3 * (np.abs(plain) @ np.abs(x))))
+
+    return not frame.densely().fold(loses)
 
 
 def _ranges(frame: ModelFrame, family: Family) -> Floats:
@@ -62,7 +80,7 @@ def _ranges(frame: ModelFrame, family: Family) -> Floats:
         groups = [x[:, (sides >= 0) & used], x[:, (sides <= 0) & used]]
         return np.array([[-g.min(1, initial=np.inf), g.max(1, initial=-np.inf)] for g in groups])
 
-    return frame.fold(summarise, larger)
+    return frame.densely().fold(summarise, larger)
 
 
 def runaway_columns(frame: ModelFrame, family: Family, direction: Floats) -> tuple[Ints, Ints]:
@@ -85,10 +103,11 @@ def separation_finding(frame: ModelFrame, family: Family, direction: Floats) -> 
     running, alone = runaway_columns(frame, family, direction)
     terms = terms_of(frame.design, alone if alone.size else running)
     columns = listed(frame.design.names[j] for j in running)
-    if family.counts:
+    if family.kind != "binomial":
         message = (
-            f"There is separation by {listed(terms)}: it singles out rows in which every count is "
-            f"zero. The estimates for {columns} are really infinite, so their values, standard "
+            f"There is separation by {listed(terms)}: it singles out rows in which the response "
+            f"is always zero. The estimates for {columns} are really infinite, so their values, "
+            "standard "
             "errors and p-values mean nothing."
         )
     else:

@@ -51,9 +51,7 @@ class Projection:
             return np.arange(columns.size)
         if not block.size:
             return np.arange(0)
-        return independent_columns(qr_triangle(block), self._sizes[columns], _TOLERANCE)[
-            0
-        ]
+        return independent_columns(qr_triangle(block), self._sizes[columns], _TOLERANCE)[0]
 
     def kept(self, columns: Ints) -> Ints:
         """These columns without the aliased ones."""

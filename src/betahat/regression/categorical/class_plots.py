@@ -55,14 +55,14 @@ def probability_chart(model: "MultinomialModel", frame: ModelFrame, most: int) -
         for i, (k, (chance, low, high)) in enumerate(zip(drawn, values, strict=True)):
             group = model.class_names[k]
             if focus.names:
-                places = np.arange(focus.size) + nudge(i, len(drawn))
+                places = focus.places + nudge(i, len(drawn))
                 limits = (low, high) if banded else (chance, chance)
                 layers.append(Intervals(places, chance, *limits, group))
             else:
-                x = np.asarray(focus.grid, dtype=float)
+                x = focus.places
                 layers += [Band(x, low, high, group)] * banded + [Line(x, chance, group)]
         y_axis = Axis("Probability", limits=(-0.02, 1.02))
-        return Panel(f"Effect of {name}", Axis(name, focus.names), y_axis, layers)
+        return Panel(f"Effect of {name}", focus.axis, y_axis, layers)
 
     panels, note = effect_panels(model.design, panel, most)
     caption = (

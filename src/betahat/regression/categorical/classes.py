@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from betahat.core.arrays import Array, Floats
-from betahat.core.errors import DataError, FitError, FormulaError, OptionError, quoted, suggestion
+from betahat.core.errors import DataError, FitError, FormulaError, quoted
 from betahat.core.values import Finding
-from betahat.data.columns import Level, composed, level_text
+from betahat.data.columns import Level, level_text
 from betahat.data.opening import Data, open_source
 from betahat.formula.frame import ModelFrame, add_each, frame_of
 from betahat.formula.parser import parse_expression
@@ -16,7 +16,7 @@ from betahat.formula.specification import PerRow, per_row, specify
 from betahat.formula.syntax import Call
 from betahat.formula.variables import Factor, Numeric
 from betahat.regression.least_squares import weight_sums
-from betahat.regression.outcome import constant_response
+from betahat.regression.outcome import class_position, constant_response
 
 MAX_CLASSES = 200
 
@@ -105,23 +105,6 @@ def _levels(frame: ModelFrame, text: str) -> tuple[Level, ...]:
     return tuple(map(int, levels)) if whole else levels
 
 
-def _reference(text: str, classes: tuple[Level, ...], wanted: object) -> int:
-    if wanted is None:
-        return 0
-    wanted = wanted.item() if isinstance(wanted, np.generic) else wanted
-    names = [level_text(level) for level in classes]
-    if isinstance(wanted, str | int | float):
-        spelt = composed(level_text(wanted))
-        if isinstance(classes[0], bool):
-            spelt = {"1": "TRUE", "0": "FALSE"}.get(spelt, spelt.upper())
-        if spelt in names:
-            return names.index(spelt)
-    raise OptionError(
-        f"The option reference must be one of the classes of '{text}', {quoted(names)}, "
-        f"but it is {wanted!r}.{suggestion(str(wanted), names)}"
-    )
-
-
 def _class_totals(rows: Rows) -> tuple[Floats, int]:
     totals = rows.y.sum(axis=1) if rows.weights is None else rows.y @ rows.weights
     return totals.astype(float), weight_sums(rows)[0]
@@ -146,7 +129,7 @@ def read_response(formula: str, data: Data, weights: PerRow, reference: object) 
         remedy = "The model never predicts them. Add rows for them if they can occur."
         findings.append(Finding("empty_class", message, remedy))
     classes = tuple(levels[k] for k in used)
-    first = _reference(text, classes, reference)
+    first = 0 if reference is None else class_position("reference", text, classes, reference)
     order = used[reference_first(used.size, first)]
     frame = frame.recoded(Shares(tuple(order.tolist())))
     return Response(frame, text, classes, first, totals[order], n, tuple(findings))

@@ -10,7 +10,7 @@ import numpy as np
 
 from betahat.core.arrays import Array, Floats
 from betahat.core.charts import Chart
-from betahat.core.errors import FitError, OptionError
+from betahat.core.errors import OptionError
 from betahat.core.numbers import number, p_clause, percent
 from betahat.core.options import require_flag, require_fraction
 from betahat.core.progress import working
@@ -20,7 +20,7 @@ from betahat.data.columns import Level, level_text
 from betahat.data.opening import Data, Frame, as_frame, frame_beside, open_source
 from betahat.data.source import Source
 from betahat.formula.design import Design
-from betahat.formula.frame import ModelFrame, per_source_row
+from betahat.formula.frame import ModelFrame, per_source_row, require_frame
 from betahat.formula.rows import Recipe, Rows
 from betahat.formula.specification import PerRow
 from betahat.numeric import tails
@@ -270,12 +270,7 @@ class MultinomialModel(Result):
         return frame_beside(source, self.prediction_columns(source))
 
     def training_rows(self, purpose: str) -> ModelFrame:
-        if self.frame is None:
-            raise FitError(
-                f"{purpose} needs the rows that the model was fitted to, and a saved model leaves "
-                "them out. Fit the model again on the data."
-            )
-        return self.frame
+        return require_frame(self.frame, purpose)
 
     def _source(self) -> Source | None:
         return self.frame.source if self.frame else None

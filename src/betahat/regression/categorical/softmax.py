@@ -99,7 +99,7 @@ class Multinomial(Likelihood):
         gram[np.ix_(columns, columns)] = self.prior_gram[np.ix_(columns, columns)]
 
         def regram(basis: Floats) -> Floats:
-            return frame.fold(lambda rows: rows.x.whitened_gram(rows.weights, basis))
+            return frame.densely().fold(lambda rows: rows.x.whitened_gram(rows.weights, basis))
 
         return triangulate(gram, regram, centre=frame.design.centre)
 

@@ -142,8 +142,9 @@ def independence(model: "Regression", frame: ModelFrame, found: Evidence) -> Ite
     d = found.steps.squares / found.power_sums[2]
     p, expected = _lower_tail(model, frame, found, d)
     rho = (expected - d) / 2
-    # Negative autocorrelation is rare, so it needs stronger evidence.
-    verdict = judge(min(p, 10 * (1 - p)), abs(rho), 1.645 / math.sqrt(model.n), 0.1)
+    verdict = judge(p, abs(rho), 1.645 / math.sqrt(model.n), 0.1)
+    # Residuals that alternate make the usual standard errors too large, if anything.
+    alternating = p > 0.995 and rho <= -0.1
     figures = f"autocorrelation {number(rho, 2)}, {p_clause(p)}"
     yield Check(
         name="independence",
@@ -153,12 +154,12 @@ def independence(model: "Regression", frame: ModelFrame, found: Evidence) -> Ite
         effect="autocorrelation",
         estimate=rho,
         limit=0.1,
-        verdict=verdict,
-        message={
+        verdict="minor" if alternating else verdict,
+        message=f"Neighbouring residuals alternate in sign (autocorrelation {number(rho, 2)})."
+        if alternating
+        else {
             "problem": f"Neighbouring rows have similar residuals ({figures}), so the standard "
-            "errors may be too small."
-            if rho > 0
-            else f"Neighbouring residuals alternate (autocorrelation {number(rho, 2)}).",
+            "errors may be too small.",
             "minor": f"The residuals of neighbouring rows are only slightly related ({figures}).",
             "unclear": "There are too few rows to tell if neighbouring residuals are related "
             f"({figures}).",

@@ -48,13 +48,19 @@ class _Additions:
         return gain, df, tails.chi_square(gain, df), gain
 
 
+def _figures(size: float, margin: float, p: float) -> str:
+    if p < 0.05:
+        return f"by {number(size, 2)} residual standard deviations, {p_clause(p)}"
+    return f"at most {number(size + margin, 2)} residual standard deviations, {p_clause(p)}"
+
+
 def linearity(model: "Regression", found: Evidence) -> Iterator[Check]:
     additions = _Additions(model, found)
     statistic, df, p, chi_square = additions.test([2, 3])
     if df:
         size, margin = excess(chi_square, df, model.n)
         verdict = judge(p, size, margin, 0.1)
-        figures = f"{number(size, 2)} residual standard deviations, {p_clause(p)}"
+        figures = _figures(size, margin, p)
         yield Check(
             name="linearity",
             test="RESET",
@@ -84,7 +90,7 @@ def linearity(model: "Regression", found: Evidence) -> Iterator[Check]:
         size, margin = excess(chi_square, df, model.n)
         p = min(1.0, p * len(tests))
         verdict = judge(p, size, margin, 0.1)
-        figures = f"{number(size, 2)} residual standard deviations, {p_clause(p)}"
+        figures = _figures(size, margin, p)
         yield Check(
             name="curvature",
             test="Square of each term, Bonferroni",
@@ -100,8 +106,7 @@ def linearity(model: "Regression", found: Evidence) -> Iterator[Check]:
                 "minor": f"The effect of {name} is only slightly curved ({figures}).",
                 "unclear": f"No term's effect is shown to be curved ({p_clause(p)}), but there are "
                 "too few rows to rule it out.",
-                "ok": f"Any curve in a term's effect is small; the largest is in {name} "
-                f"({figures}).",
+                "ok": f"Any curve in a term's effect is small ({figures}).",
             }[verdict],
             remedy=f"Try ns({name}, 3) or poly({name}, 2) in place of {name}.",
         )
@@ -116,9 +121,7 @@ def inflation_factors(model: "Regression") -> dict[str, list[Cell]]:
     for term, span in zip(design.terms, design.spans, strict=True):
         if df := (own := np.flatnonzero((span.start <= kept) & (kept < span.stop))).size:
             blocks = inverse[own].T, r[:, own]
-            log = 2 * sum(
-                np.log(np.abs(qr_triangle(x).diagonal())).sum() for x in blocks
-            )
+            log = 2 * sum(np.log(np.abs(qr_triangle(x).diagonal())).sum() for x in blocks)
             figures = {"vif": math.exp(min(log, 700)), "vif_per_df": math.exp(log / df)}
             rows.append({"term": term.label, "df": df, **figures})
     return as_columns(rows if len(rows) > 1 else [], ("term", "df", "vif", "vif_per_df"))
