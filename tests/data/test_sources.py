@@ -57,6 +57,9 @@ def csv(frame, folder):
 
 KINDS = {
     "polars": lambda frame, folder: pl.from_pandas(frame),
+    "polars categories": lambda frame, folder: pl.from_pandas(frame).cast(
+        {pl.String: pl.Categorical}
+    ),
     "lazy": lambda frame, folder: pl.from_pandas(frame).lazy(),
     "dict": lambda frame, folder: {name: frame[name].tolist() for name in frame},
     "nullable": lambda frame, folder: frame.convert_dtypes(),

@@ -50,8 +50,13 @@ def _series(name: str, values: Any) -> pl.Series:
         raise unusable(name, "unordered")
     if isinstance(values, str) or not np.iterable(values):
         values = [values]
-    cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in values]
-    cells = [None if _is_missing(cell) else cell for cell in cells]
+    cells = list(values)
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds == {float}:
+        return pl.Series(name, cells, pl.Float64).fill_nan(None)
+    if kinds not in ({str}, {int}, {bool}):
+        cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
+        cells = [None if _is_missing(cell) else cell for cell in cells]
     return pl.Series(name, cells, strict=False)
 
 

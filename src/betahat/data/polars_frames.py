@@ -28,8 +28,16 @@ def column(series: pl.Series) -> Column:
         return series.to_numpy()
     if dtype == pl.Time:
         return column(series.cast(pl.Duration))
-    if dtype in (pl.String, pl.Categorical):
-        series = series.cast(pl.Enum(series.unique().drop_nulls().cast(pl.String).sort()))
+    if dtype == pl.Categorical:
+        # Its codes are shared with other columns, so they are renumbered.
+        used = series.unique().drop_nulls().sort()
+        own = used.to_physical().to_numpy().astype(np.intp)
+        renumbered = np.full(own.max(initial=0) + 2, -1, dtype=np.int32)
+        renumbered[own] = np.arange(own.size)
+        shared = series.to_physical().fill_null(renumbered.size - 1).to_numpy()
+        return from_distinct(series.name, renumbered.take(shared), used.to_list(), declared=False)
+    if dtype == pl.String:
+        series = series.cast(pl.Enum(series.unique().drop_nulls().sort()))
     if not isinstance(series.dtype, pl.Enum):
         raise unusable(series.name, dtype)
     codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
