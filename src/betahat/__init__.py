@@ -11,7 +11,19 @@ from betahat.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from betahat import datasets
+    from betahat.classify.knn import knn
+    from betahat.classify.lda import lda
+    from betahat.classify.mlp import mlp
+    from betahat.classify.naive_bayes import naive_bayes
+    from betahat.classify.qda import qda
+    from betahat.classify.svm import svm
     from betahat.data.reading import read
+    from betahat.evaluate.compare import compare
+    from betahat.evaluate.confusion import confusion
+    from betahat.evaluate.cross_validate import cross_validate
+    from betahat.evaluate.information_value import information_value
+    from betahat.evaluate.roc import roc
+    from betahat.evaluate.split import split
     from betahat.explore.chisq_test import chisq_test
     from betahat.explore.cor import cor
     from betahat.explore.describe import describe
@@ -26,15 +38,27 @@ if TYPE_CHECKING:
 _HOMES = {
     "anova": "regression.anova",
     "chisq_test": "explore.chisq_test",
+    "compare": "evaluate.compare",
+    "confusion": "evaluate.confusion",
     "cor": "explore.cor",
+    "cross_validate": "evaluate.cross_validate",
     "describe": "explore.describe",
     "glm": "regression.glm",
-    "loglinear": "regression.categorical.loglinear",
-    "multinom": "regression.categorical.multinom",
-    "step": "regression.step",
+    "information_value": "evaluate.information_value",
+    "knn": "classify.knn",
+    "lda": "classify.lda",
     "lm": "regression.lm",
     "load": "results.storage",
+    "loglinear": "regression.categorical.loglinear",
+    "mlp": "classify.mlp",
+    "multinom": "regression.categorical.multinom",
+    "naive_bayes": "classify.naive_bayes",
+    "qda": "classify.qda",
     "read": "data.reading",
+    "roc": "evaluate.roc",
+    "split": "evaluate.split",
+    "step": "regression.step",
+    "svm": "classify.svm",
 }
 
 __all__ = [
@@ -43,16 +67,28 @@ __all__ = [
     "__version__",
     "anova",
     "chisq_test",
+    "compare",
+    "confusion",
     "cor",
+    "cross_validate",
     "datasets",
     "describe",
     "glm",
+    "information_value",
+    "knn",
+    "lda",
     "lm",
     "load",
     "loglinear",
+    "mlp",
     "multinom",
+    "naive_bayes",
+    "qda",
     "read",
+    "roc",
+    "split",
     "step",
+    "svm",
 ]
 
 

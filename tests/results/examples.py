@@ -9,6 +9,8 @@ from pathlib import Path
 
 import betahat as bh
 from betahat.results.storage import FORMAT
+from tests.classify import borrowed_examples, discriminant_examples
+from tests.evaluate import judging_examples, resampling_examples
 from tests.explore import examples as explore
 from tests.regression.categorical import examples as categorical
 from tests.support import table
@@ -17,6 +19,10 @@ SAVED = Path(__file__).with_name("saved")
 EXAMPLES = {
     **explore.EXAMPLES,
     **categorical.EXAMPLES,
+    **discriminant_examples.EXAMPLES,
+    **borrowed_examples.EXAMPLES,
+    **judging_examples.EXAMPLES,
+    **resampling_examples.EXAMPLES,
     "lm": lambda d: bh.lm("y ~ poly(x, 2) + ns(z, 3) + a * b + gappy + I(2 * gappy)", d),
     "lm_weighted": lambda d: bh.lm("y ~ scale(x) + ordered(k) + flag", d, weights="w", cluster="g"),
     "multivariate": lambda d: bh.lm("cbind(y, y2) ~ x + a", d, standardize=True),

@@ -17,6 +17,7 @@ from tests.results.examples import EXAMPLES, answers, example
 from tests.support import table
 
 MIXED = table("mixed")
+ROWS_ARE_THE_MODEL = ("knn", "svm")
 FOREIGN_NAMES = {"p", "pvalue", "p.value", "se", "std.error", "coef", "lower", "upper", "t", "z"}
 
 
@@ -94,6 +95,7 @@ def test_it_loads_whole(result, loaded):
     np.testing.assert_equal(answers(loaded), answers(result))
 
 
+@pytest.mark.parametrize("name", [x for x in EXAMPLES if not x.startswith(ROWS_ARE_THE_MODEL)])
 def test_a_saved_file_holds_no_rows(name, result, tmp_path):
     result.save(tmp_path / "few.bh")
     EXAMPLES[name](pl.concat([MIXED] * 10)).save(tmp_path / "many.bh")

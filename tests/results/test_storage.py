@@ -19,8 +19,10 @@ def assert_still_says(said, stored):
     elif isinstance(stored, list):
         for one, other in zip(said, stored, strict=True):
             assert_still_says(one, other)
-    else:
+    elif isinstance(stored, float):
         assert said == pytest.approx(stored, rel=1e-9, nan_ok=True)
+    else:
+        assert said == stored
 
 
 @pytest.mark.parametrize(

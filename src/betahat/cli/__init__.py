@@ -8,7 +8,17 @@ from typing import Any, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
-from betahat.cli import categorical, explore, models, regression, workflow
+from betahat.cli import (
+    borrowed,
+    categorical,
+    discriminants,
+    explore,
+    judging,
+    models,
+    regression,
+    resampling,
+    workflow,
+)
 from betahat.core.errors import BetahatError, BetahatWarning
 from betahat.core.version import VERSION
 from betahat.render.characters import safe_text
@@ -30,13 +40,18 @@ app = App(
     print_error=False,
     exit_on_error=False,
 )
-_COMMANDS: list[Any] = [
-    *explore.COMMANDS,
-    *regression.COMMANDS,
-    *workflow.COMMANDS,
-    *categorical.COMMANDS,
-    *models.COMMANDS,
-]
+_AREAS = (
+    explore,
+    regression,
+    workflow,
+    categorical,
+    discriminants,
+    borrowed,
+    judging,
+    resampling,
+    models,
+)
+_COMMANDS: list[Any] = [command for area in _AREAS for command in area.COMMANDS]
 for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)
 

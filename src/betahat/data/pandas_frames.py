@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from betahat.core.arrays import Ints
 from betahat.core.errors import DataError
 from betahat.core.values import Columns
 from betahat.data.columns import (
@@ -79,3 +80,7 @@ def aligned(values: "pd.Series[Any]", frame: pd.DataFrame, name: str) -> "pd.Ser
 def beside(frame: pd.DataFrame, columns: Columns) -> pd.DataFrame:
     """The frame with more columns, under its own index."""
     return frame.assign(**columns)  # type: ignore[arg-type]
+
+
+def rows_of(frame: pd.DataFrame, rows: Ints) -> pd.DataFrame:
+    return frame.take(rows)

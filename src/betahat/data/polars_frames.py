@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from betahat.core.arrays import Ints
 from betahat.core.values import Columns
 from betahat.data.columns import EXACT_INTEGERS, Column, from_distinct, truth, unusable
 
@@ -60,3 +61,7 @@ def _series(name: str, values: object) -> pl.Series:
 def beside(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
     """The frame with more columns."""
     return frame.hstack(table(columns))
+
+
+def rows_of(frame: pl.DataFrame, rows: Ints) -> pl.DataFrame:
+    return frame[rows]

@@ -54,6 +54,8 @@ class Source(ABC):
 
     library: Library
     in_memory = False
+    # A model of resampled rows must go on where they happen to lack a level.
+    resampled = False
 
     def __init__(self, originals: Sequence[Any], origin: Origin | None = None) -> None:
         self.names = tuple(composed(str(name)) for name in originals)

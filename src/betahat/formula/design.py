@@ -48,7 +48,7 @@ class Design:
         """Code the terms. `variables` may include some that they do not use."""
         used = {text: variables[text] for term in products for text in term}
         for text, variable in used.items():
-            if isinstance(variable, Factor) and len(variable.levels) < 2:
+            if isinstance(variable, Factor) and len(variable.levels) < 2 and not variable.forgiving:
                 raise FitError(
                     f"'{text}' has only the level '{next(iter(variable.positions))}' in the rows "
                     "that are used, so it has no effect to estimate. Remove it from the formula."
@@ -204,4 +204,4 @@ def _columns(variable: Variable, value: Array, full: bool) -> Array:
 
 
 def _interact(fast: Array, slow: Array) -> Array:
-    return (slow[:, None] * fast).reshape(len(slow) * len(fast), -1)
+    return (slow[:, None] * fast).reshape(len(slow) * len(fast), fast.shape[1])

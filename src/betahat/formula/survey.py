@@ -179,7 +179,7 @@ def _centre(low: float, mean: float, high: float) -> float:
     return round(mean / unit) * unit
 
 
-def _factor(text: str, tally: _Tally) -> Factor:
+def _factor(text: str, tally: _Tally, forgiving: bool) -> Factor:
     _require_few_levels(text, len(tally.counts))
     sample, counts, levels = tally.sample, Counter[str](), {}
     for level, count in tally.counts.items():
@@ -195,19 +195,19 @@ def _factor(text: str, tally: _Tally) -> Factor:
         first = level_text(sample.first)
         if isinstance(sample.first, float) and sample.first in range(1, len(by_text) + 1):
             first = list(by_text)[int(sample.first) - 1]
-        if first not in by_text:
+        if first not in by_text and not forgiving:
             raise FormulaError(
                 f"In '{text}', no row has the level '{first}'.{suggestion(first, by_text)} "
                 f"The levels are {quoted(by_text)}."
             )
-        by_text = {first: by_text[first]} | by_text
+        by_text = dict(sorted(by_text.items(), key=lambda item: item[0] != first))
     if sample.ordered and len(by_text) > _MOST_ORDERED_LEVELS:
         raise FormulaError(
             f"'{text}' has {len(by_text):,} levels, and an ordered factor can have at most "
             f"{_MOST_ORDERED_LEVELS}. Use factor(), or a spline such as ns()."
         )
     contrast = "polynomial" if sample.ordered else "treatment"
-    return Factor(tuple(by_text.values()), tuple(counts[x] for x in by_text), contrast)  # type: ignore[arg-type]
+    return Factor(tuple(by_text.values()), tuple(counts[x] for x in by_text), contrast, forgiving)  # type: ignore[arg-type]
 
 
 def _is_numeral(text: str) -> bool:
@@ -262,8 +262,9 @@ def survey(
         if isinstance(summary, _Range):
             variables[text] = _numeric(text, summary, total.n)
         else:
-            _refuse_stray_text(text, summary, source)
-            variables[text] = _factor(text, summary)
+            if not source.resampled:
+                _refuse_stray_text(text, summary, source)
+            variables[text] = _factor(text, summary, source.resampled)
     missing = dict(total.missing.most_common()) if total.missing else {}
     return Survey(
         variables,

@@ -39,11 +39,15 @@ class Numeric:
 
 @dataclass(frozen=True)
 class Factor:
-    """Categories in order, with the number of training rows in each."""
+    """Categories in order, with the number of training rows in each.
+
+    If `forgiving`, a level that it has not seen counts as the most common one.
+    """
 
     levels: tuple[Level, ...]
     counts: tuple[int, ...]
     contrast: Contrast = "treatment"
+    forgiving: bool = False
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -77,7 +81,9 @@ class Factor:
         """Each row's position among the levels. `rows` are for the error about an unseen one."""
         assert not isinstance(value, Basis)
         labels: Labels = as_labels(value)
-        codes = labels.positions(self.positions, unknown=-1)
+        codes = labels.positions(
+            self.positions, int(np.argmax(self.counts)) if self.forgiving else -1
+        )
         if codes.size and codes.min() < 0:
             at = int(codes.argmin())
             level = level_text(labels.levels[labels.codes[at]])

@@ -14,11 +14,13 @@ from betahat.core.options import require_choice, require_flag, require_fraction
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
-from betahat.data.columns import level_text
+from betahat.data.columns import Block
 from betahat.data.opening import Data, Frame, as_frame
 from betahat.data.source import Source
+from betahat.formula.evaluation import numeric
 from betahat.formula.frame import ModelFrame, model_frame
 from betahat.formula.specification import PerRow
+from betahat.formula.values import Basis, Varying
 from betahat.numeric import tails
 from betahat.numeric.families import Family
 from betahat.regression import glm_fitting
@@ -38,6 +40,7 @@ from betahat.regression.reporting import Reporting, spreads
 from betahat.regression.robust import robust_kind, with_sandwich
 from betahat.regression.theta import maximise_with_theta
 from betahat.results.result import announced, call_text
+from betahat.results.supervised import Predictions, Procedure
 
 Method = Literal["profile", "wald"]
 # Summaries show profile intervals while (rows + 1,000) x coefficients is at most this.
@@ -97,7 +100,8 @@ def glm(
         call = call_text("glm", formula, frame.source, **options, standardize=standardize or None)
         with crunching(frame.size):
             fit = _fit(*_prepared(frame, chosen, positive), chosen, reporting, call)
-    return announced(fit)
+    procedure = Procedure.of(glm, formula, **options, standardize=standardize)
+    return announced(replace(fit, procedure=procedure))
 
 
 def _prepared(
@@ -160,6 +164,8 @@ def _fit(
         pearson=sums.pearson,
         mean=summary.moments.mean,
         outcome=outcome,
+        classes=outcome.classes if outcome else (),
+        event=outcome.event if outcome else 1,
         theta_error=theta_error,
         iterations=optimum.iterations,
         converged=optimum.converged,
@@ -313,16 +319,28 @@ class GeneralizedLinearModel(Regression):
             errors = errors * np.abs(link.slope(eta, mean))
         return {"estimate": mean, "std_error": errors, "conf_low": low, "conf_high": high}
 
+    def predictions(self, source: Source, *, chances: bool = True) -> Predictions:
+        means = self.predict(source)
+        if not self.classes:
+            return Predictions(means)
+        positions = np.where(np.isnan(means), -1, np.where(means > 0.5, self.event, 1 - self.event))
+        return Predictions(
+            positions, np.stack([1 - means, means] if self.event else [means, 1 - means])
+        )
+
+    @staticmethod
+    def _as_number(text: str, value: Varying, block: Block) -> Floats:
+        if not isinstance(value, Basis):
+            return numeric(text, value, block)
+        with np.errstate(all="ignore"):
+            return np.asarray(value.values[0] / value.values.sum(axis=0))
+
     def predict_proba(self, new: Data | None = None) -> Frame:
         """For a response of two classes, the probability of each, in a column named after it."""
-        if not (self.outcome and self.outcome.classes):
+        source = self._new_rows(new)
+        if (chances := self.predictions(source).chances) is None:
             raise OptionError("predict_proba needs a binomial model of two classes. Use predict.")
-        source, event = self._new_rows(new), self.outcome.event
-        chance = self.predict(source)
-        names = map(level_text, self.outcome.classes)
-        return self._table_for(
-            source, {name: chance if i == event else 1 - chance for i, name in enumerate(names)}
-        )
+        return self._table_for(source, dict(zip(self.class_names, chances, strict=True)))
 
     def _overall_test(self) -> tuple[str, float, float]:
         """The name, statistic and p-value of the test of all terms at once."""
@@ -367,8 +385,7 @@ class GeneralizedLinearModel(Regression):
 
     def prepared(self, frame: ModelFrame) -> tuple[ModelFrame, Outcome | None]:
         """Another frame with its response coded as this model's is."""
-        classes = self.outcome.classes if self.outcome else ()
-        positive = classes[self.outcome.event] if self.outcome and classes else None
+        positive = self.classes[self.event] if self.classes else None
         return _prepared(
             replace(frame, recipe=replace(frame.recipe, recode=None)), self.family, positive
         )

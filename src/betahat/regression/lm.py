@@ -1,7 +1,7 @@
 """Linear regression."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -34,6 +34,7 @@ from betahat.regression.prediction import linear_predictor
 from betahat.regression.reporting import Reporting, spreads
 from betahat.regression.robust import robust_kind, with_sandwich
 from betahat.results.result import announced, call_text
+from betahat.results.supervised import Predictions, Procedure
 
 
 def lm(
@@ -83,6 +84,8 @@ def lm(
                 fit: Any = fit_multivariate(frame, reporting, call)
             else:
                 fit = linear_model(frame, least_squares(frame), 0, reporting, call)
+    if isinstance(fit, LinearModel):
+        fit = replace(fit, procedure=Procedure.of(lm, formula, **options, standardize=standardize))
     return announced(fit)
 
 
@@ -234,6 +237,9 @@ class LinearModel(Regression):
         reach = tails.critical(level, self.estimates.df) * errors
         limits = {"conf_low": mean - reach, "conf_high": mean + reach}
         return {"estimate": mean, "std_error": errors, **limits}
+
+    def predictions(self, source: Source, *, chances: bool = True) -> Predictions:
+        return Predictions(self.predict(source))
 
     def _new_variance(self, source: Source, weights: PerRow) -> Floats | float:
         if weights is None and self.weights is None:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -13,10 +13,8 @@ from betahat.core.errors import OptionError
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Page, Table
-from betahat.data.opening import Data, Frame, as_frame, frame_beside, open_source
-from betahat.data.source import Source
-from betahat.formula.design import Design
-from betahat.formula.frame import ModelFrame, per_source_row, require_frame
+from betahat.data.opening import Frame, as_frame, frame_beside
+from betahat.formula.frame import ModelFrame, per_source_row
 from betahat.formula.rows import Rows
 from betahat.numeric.families import Family
 from betahat.regression.comparison import Comparison, RowsUsed
@@ -25,19 +23,16 @@ from betahat.regression.reporting import Reporting
 from betahat.regression.residuals import Fitted
 from betahat.regression.robust import Robust
 from betahat.regression.selection import Selection
-from betahat.results.result import NOT_SAVED, Result
+from betahat.results.supervised import Supervised
 
 if TYPE_CHECKING:
     from betahat.regression.checks.check import Checks
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Regression(Result):
+class Regression(Supervised):
     """A model whose mean is a function of X beta. `spreads` standardise the coefficients."""
 
-    formula: str
-    response: str
-    design: Design
     family: Family
     estimates: Estimates
     robust: Robust | None
@@ -47,7 +42,6 @@ class Regression(Result):
     log_lik: float
     spreads: Floats | None
     selection: Selection | None = None
-    frame: ModelFrame | None = field(default=None, metadata=NOT_SAVED)
 
     _plot_kinds: ClassVar[tuple[str, ...]] = ("effects", "residuals", "coefficients", "path")
     _augmented: ClassVar[tuple[str, ...]]
@@ -165,9 +159,6 @@ class Regression(Result):
             robust=self.estimates if self.robust else None,
         )
 
-    def training_rows(self, purpose: str) -> ModelFrame:
-        return require_frame(self.frame, purpose)
-
     @property
     def has_residuals(self) -> bool:
         """Whether the fit leaves anything over to check."""
@@ -176,16 +167,6 @@ class Regression(Result):
     @property
     def fitted_model(self) -> Fitted:
         return Fitted(self.family, self.estimates, self.deviance, self.df_residual)
-
-    def _source(self) -> Source | None:
-        return self.frame.source if self.frame else None
-
-    def _new_rows(self, new: Data | None) -> Source:
-        return (
-            self.training_rows("predict without new data").source
-            if new is None
-            else open_source(new)
-        )
 
     def _interval_frame(self, limits: Sequence[Floats] | Floats) -> Frame:
         low, high = np.array(limits)

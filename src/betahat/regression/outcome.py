@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from betahat.core.arrays import Array, Bools, Floats
-from betahat.core.errors import DataError, FitError, OptionError, quoted, suggestion
-from betahat.data.columns import Level, composed, level_text
+from betahat.core.errors import DataError, OptionError, quoted
+from betahat.data.columns import Level, level_text
 from betahat.formula.frame import ModelFrame
+from betahat.formula.response import class_position, constant_response
 from betahat.formula.variables import Factor, Numeric
 from betahat.numeric.families import Family
 
@@ -50,13 +51,6 @@ def _refuse(frame: ModelFrame, test: Callable[[Array], Bools], rule: str, remedy
         raise DataError(f"{rule} In row {found[0]}, {text} is {value}. {remedy}")
 
 
-def constant_response(text: str, value: Level) -> FitError:
-    return FitError(
-        f"The response '{text}' is constant: it is {level_text(value)} in every row that is used, "
-        "so there is nothing to explain."
-    )
-
-
 def numeric_response(frame: ModelFrame, family: Family, *, several: bool = False) -> ModelFrame:
     """The frame, once its response is known to be numbers that vary and that the family allows."""
     text, response = frame.specification.response, frame.response
@@ -90,23 +84,6 @@ def numeric_response(frame: ModelFrame, family: Family, *, several: bool = False
             frame, lambda y: y <= 0, rule, "Correct it, or use quasipoisson, which allows zero."
         )
     return frame
-
-
-def class_position(option: str, text: str, classes: tuple[Level, ...], wanted: object) -> int:
-    """Where the class that an option names is among the response's."""
-    wanted = wanted.item() if isinstance(wanted, np.generic) else wanted
-    names = [level_text(level) for level in classes]
-    if isinstance(wanted, str | int | float):
-        spelt = composed(level_text(wanted))
-        if isinstance(classes[0], bool):
-            spelt = {"1": "TRUE", "0": "FALSE"}.get(spelt, spelt.upper())
-        for i, level in enumerate(classes):
-            if wanted == level or spelt == names[i]:
-                return i
-    raise OptionError(
-        f"The option {option} must be one of the classes of '{text}', {quoted(names)}, "
-        f"but it is {wanted!r}.{suggestion(str(wanted), names)}"
-    )
 
 
 def _numeric_classes(frame: ModelFrame, response: Numeric, named: bool) -> tuple[Level, ...]:

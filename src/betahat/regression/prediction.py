@@ -1,5 +1,7 @@
 """The linear predictor of new rows, with its standard error."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from betahat.core.arrays import Bools, Floats
@@ -41,6 +43,9 @@ def linear_predictor(
             "The model's offset was given as a list of values, so it is unknown for new rows. "
             "Put the offset in a column, and fit the model again with that column's name."
         )
+    if source.resampled:
+        # A held-out row needs some prediction, even where its fold's model lacks its cell.
+        estimates = replace(estimates, relations=estimates.relations[:, :0])
     with working("Predicting"):
         eta, errors, unknown = per_source_row(
             Recipe(design), source, lambda rows: predictor_of(rows, estimates, with_errors), 3

@@ -20,6 +20,7 @@ from betahat.regression.scope import Scope, ScopeOption, ordered, scope_of
 from betahat.regression.searches import GeneralizedSearch, LinearSearch, Score
 from betahat.regression.selection import AFTER_SELECTION, Selection
 from betahat.results.result import announced, call_text
+from betahat.results.supervised import Procedure
 
 Model = TypeVar("Model", LinearModel, GeneralizedLinearModel)
 
@@ -73,7 +74,9 @@ def step(
             final = frame.with_terms(chosen)
             result: Model = walk.search.result(final, walk.columns([chosen])[0], call)
     findings = (*result.findings, *_rows_lost(own, frame), AFTER_SELECTION)
-    return announced(replace(result, selection=selection, findings=findings))
+    options = {"direction": direction, "scope": scope, "keep": keep, "criterion": name}
+    procedure = fit.procedure and Procedure.of(step, fit.procedure, **options)
+    return announced(replace(result, selection=selection, findings=findings, procedure=procedure))
 
 
 def _require_likelihood(fit: LinearModel | GeneralizedLinearModel) -> None:

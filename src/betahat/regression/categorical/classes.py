@@ -1,24 +1,20 @@
 """The response of a multinomial model: its classes, and which is the reference."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from betahat.core.arrays import Array, Floats
-from betahat.core.errors import DataError, FitError, FormulaError, quoted
+from betahat.core.errors import DataError, FitError, quoted
 from betahat.core.values import Finding
 from betahat.data.columns import Level, level_text
-from betahat.data.opening import Data, open_source
-from betahat.formula.frame import ModelFrame, add_each, frame_of
-from betahat.formula.parser import parse_expression
+from betahat.data.opening import Data
+from betahat.formula.frame import ModelFrame, add_each
+from betahat.formula.response import class_position, classes_of, constant_response, response_frame
 from betahat.formula.rows import Rows
-from betahat.formula.specification import PerRow, per_row, specify
-from betahat.formula.syntax import Call
+from betahat.formula.specification import PerRow
 from betahat.formula.variables import Factor, Numeric
 from betahat.regression.least_squares import weight_sums
-from betahat.regression.outcome import class_position, constant_response
-
-MAX_CLASSES = 200
 
 
 @dataclass(frozen=True)
@@ -57,22 +53,6 @@ def reference_first(count: int, reference: int) -> list[int]:
     return [reference, *(k for k in range(count) if k != reference)]
 
 
-def _frame(formula: str, data: Data, weights: PerRow) -> tuple[ModelFrame, str]:
-    """The frame with a response of numbers read as categories, and the response as written."""
-    weighting, source = per_row("weights", weights, open_source(data))
-    specification = specify(formula, source, [weighting] if weighting else [])
-    if specification.offsets:
-        raise FormulaError(
-            f"A multinomial model cannot have the term {specification.offsets[0]}. Remove it, or "
-            "make it an ordinary predictor."
-        )
-    text = specification.response
-    node = parse_expression(text)
-    if not (isinstance(node, Call) and node.function in ("cbind", "factor")):
-        specification = replace(specification, response=f"factor({text})")
-    return frame_of(specification, source, weighting), text
-
-
 def _count_columns(frame: ModelFrame, response: Numeric) -> tuple[Level, ...]:
     text = frame.specification.response
     if len(set(response.suffixes)) < max(2, len(response.suffixes)):
@@ -88,31 +68,19 @@ def _count_columns(frame: ModelFrame, response: Numeric) -> tuple[Level, ...]:
     return response.suffixes
 
 
-def _levels(frame: ModelFrame, text: str) -> tuple[Level, ...]:
-    response, n = frame.response, frame.survey.n
-    if not isinstance(response, Factor):
-        return _count_columns(frame, response)
-    levels = response.levels
-    if len(levels) > min(MAX_CLASSES, max(20, n / 2)):
-        raise DataError(
-            f"The response '{text}' has {len(levels):,} different values in {n:,} rows, too many "
-            f"to be classes (the limit is {MAX_CLASSES}, with two rows for each). If it is a "
-            "measurement, use lm; otherwise group its values."
-        )
-    whole = all(
-        isinstance(level, float) and level % 1 == 0 and abs(level) < 2**53 for level in levels
-    )
-    return tuple(map(int, levels)) if whole else levels
-
-
 def _class_totals(rows: Rows) -> tuple[Floats, int]:
     totals = rows.y.sum(axis=1) if rows.weights is None else rows.y @ rows.weights
     return totals.astype(float), weight_sums(rows)[0]
 
 
 def read_response(formula: str, data: Data, weights: PerRow, reference: object) -> Response:
-    frame, text = _frame(formula, data, weights)
-    levels = _levels(frame, text)
+    frame, text = response_frame(formula, data, weights, as_classes=True)
+    found = frame.response
+    levels = (
+        classes_of(found, text, frame.survey.n)
+        if isinstance(found, Factor)
+        else _count_columns(frame, found)
+    )
     if isinstance(frame.response, Factor) and not frame.recipe.weights:
         totals, n = np.array(frame.response.counts, dtype=float), frame.survey.n
     else:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
@@ -10,17 +10,14 @@ import numpy as np
 
 from betahat.core.arrays import Array, Floats
 from betahat.core.charts import Chart
-from betahat.core.errors import OptionError
 from betahat.core.numbers import number, p_clause, percent
 from betahat.core.options import require_flag, require_fraction
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Facts, Page, Part, Table
-from betahat.data.columns import Level, level_text
-from betahat.data.opening import Data, Frame, as_frame, frame_beside, open_source
+from betahat.data.opening import Data, Frame, as_frame
 from betahat.data.source import Source
-from betahat.formula.design import Design
-from betahat.formula.frame import ModelFrame, per_source_row, require_frame
+from betahat.formula.frame import per_source_row
 from betahat.formula.rows import Recipe, Rows
 from betahat.formula.specification import PerRow
 from betahat.numeric import tails
@@ -32,7 +29,8 @@ from betahat.regression.comparison import Comparison, RowsUsed
 from betahat.regression.estimates import Estimates
 from betahat.regression.prediction import estimable, warn_if_not_estimable
 from betahat.regression.term_tests import needs_sum_contrasts
-from betahat.results.result import NOT_SAVED, Result, announced, call_text
+from betahat.results.result import announced, call_text
+from betahat.results.supervised import Learner, Predictions, Procedure
 
 
 def multinom(
@@ -81,6 +79,8 @@ def multinom(
             null_deviance=likelihood.null_deviance,
             converged=optimum.converged,
             frame=frame,
+            procedure=Procedure.of(multinom, formula, weights=weights, reference=reference),
+            event=1 - response.reference if totals.size == 2 else 1,
             findings=findings,
             library=frame.source.library,
             call=call_text("multinom", formula, frame.source, weights=weights, reference=reference),
@@ -89,16 +89,12 @@ def multinom(
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class MultinomialModel(Result):
+class MultinomialModel(Learner):
     """`reference` is a position in `classes`, and `totals` counts the cases in each class.
 
     `estimates` has an item for each other class. Their roots are rows of one joint root.
     """
 
-    formula: str
-    response: str
-    design: Design
-    classes: tuple[Level, ...]
     reference: int
     totals: Floats
     estimates: tuple[Estimates, ...]
@@ -106,13 +102,8 @@ class MultinomialModel(Result):
     deviance: float
     null_deviance: float
     converged: bool
-    frame: ModelFrame | None = field(default=None, metadata=NOT_SAVED)
 
     _plot_kinds: ClassVar[tuple[str, ...]] = ("effects", "coefficients")
-
-    @cached_property
-    def class_names(self) -> list[str]:
-        return [level_text(level) for level in self.classes]
 
     @cached_property
     def _order(self) -> list[int]:
@@ -212,68 +203,22 @@ class MultinomialModel(Result):
         eta = log_odds(rows.x, np.concatenate([e.centred for e in self.estimates]))
         return eta[np.argsort(self._order)] if self.reference else eta
 
-    def _probabilities(self, source: Source) -> Floats:
+    def predictions(self, source: Source, *, chances: bool = True) -> Predictions:
         first = self.estimates[0]
+        strict = first.relations.size and not source.resampled
 
-        def chances(rows: Rows) -> Floats:
+        def probabilities(rows: Rows) -> Floats:
             values = softmax(self.log_odds(rows))[0]
-            if first.relations.size:
+            if strict:
                 values[:, ~estimable(rows, first)] = -1
             return values
 
         with working("Predicting"):
-            values = per_source_row(Recipe(self.design), source, chances, len(self.classes))
-        if first.relations.size:
+            values = per_source_row(Recipe(self.design), source, probabilities, len(self.classes))
+        if strict:
             warn_if_not_estimable(unknown := values[0] < 0)
             values[:, unknown] = np.nan
-        return values
-
-    def _labels(self, chances: Floats) -> Array:
-        best, lacking = chances.argmax(axis=0), np.isnan(chances[0])
-        if lacking.any() or any(isinstance(level, str) for level in self.classes):
-            return np.array([*self.classes, None], dtype=object)[np.where(lacking, -1, best)]
-        return np.asarray(np.array(self.classes)[best])
-
-    def _new_rows(self, new: Data | None) -> Source:
-        if new is None:
-            return self.training_rows("predict without new data").source
-        return open_source(new)
-
-    def predict(self, new: Data | None = None) -> Array:
-        """The most probable class of each row of `new`, which by default is the training data.
-
-        A row that lacks a predictor gets None.
-        """
-        return self._labels(self._probabilities(self._new_rows(new)))
-
-    def predict_proba(self, new: Data | None = None) -> Frame:
-        """The probability of each class, in a column named after it."""
-        source = self._new_rows(new)
-        chances = self._probabilities(source)
-        return self._table_for(source, dict(zip(self.class_names, chances, strict=True)))
-
-    def prediction_columns(
-        self, source: Source, *, interval: str | None = None, level: float = 0.95
-    ) -> Columns:
-        if interval is not None:
-            raise OptionError(
-                "A multinomial model predicts classes and their probabilities, with no interval. "
-                "Remove the option interval."
-            )
-        chances = self._probabilities(source)
-        names = (f"probability_{name}" for name in self.class_names)
-        return {"predicted": self._labels(chances), **dict(zip(names, chances, strict=True))}
-
-    def augment(self) -> Frame:
-        """The data with each row's `predicted` class and its probability of each class."""
-        source = self.training_rows("augment").source
-        return frame_beside(source, self.prediction_columns(source))
-
-    def training_rows(self, purpose: str) -> ModelFrame:
-        return require_frame(self.frame, purpose)
-
-    def _source(self) -> Source | None:
-        return self.frame.source if self.frame else None
+        return Predictions.most_probable(values)
 
     def _page(self) -> Page:
         reference, used = self.class_names[self.reference], self.rows_used

@@ -1,0 +1,1 @@
+"""Classifiers. Those that are borrowed from scikit-learn also regress."""

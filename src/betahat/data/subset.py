@@ -1,0 +1,37 @@
+"""Some rows of a source, as a source: one side of a split, or a resample."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from betahat.core.arrays import Ints
+from betahat.data.columns import Block, Column
+from betahat.data.memory import adapter
+from betahat.data.source import Source, T, cut, run
+
+
+class Subset(Source):
+    """`rows` are positions that never decrease. The columns that are used are held in memory."""
+
+    in_memory = resampled = True
+
+    def __init__(self, parent: Source, rows: Ints) -> None:
+        self.library, self._parent, self._rows = parent.library, parent, rows
+        self._held: dict[str, Column] = {}
+        super().__init__(parent.names, replace(parent.origin, findings=()))
+
+    @property
+    def n_rows(self) -> int:
+        return int(self._rows.size)
+
+    def types(self) -> Sequence[object]:
+        return self._parent.types()
+
+    def frame(self) -> Any:
+        return adapter(self.library).rows_of(self._parent.frame(), self._rows)
+
+    def map(self, columns: Sequence[str], work: Callable[[Block], T]) -> Iterator[T]:
+        if new := [name for name in columns if name not in self._held]:
+            self._held.update(self._parent.take(new, self._rows).columns)
+        whole = Block(0, self.n_rows, {name: self._held[name] for name in columns})
+        return run(work, cut(whole), self.n_rows, len(columns))

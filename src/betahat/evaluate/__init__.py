@@ -1,0 +1,1 @@
+"""Judging models: splits, confusion, ROC, cross-validation and comparison."""

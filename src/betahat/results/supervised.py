@@ -1,0 +1,199 @@
+"""What every model that predicts a response offers, so that any of them can be judged."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from betahat.core.arrays import Array, Floats, Ints
+from betahat.core.errors import DataError, OptionError, listed, quoted, suggestion
+from betahat.core.values import Columns
+from betahat.data.columns import Block, Labels, Level, as_labels, level_text
+from betahat.data.opening import Data, Frame, frame_beside, open_source
+from betahat.data.source import Source
+from betahat.formula.design import Design
+from betahat.formula.evaluation import columns_of, evaluate, incomplete_rows, numeric
+from betahat.formula.frame import ModelFrame, require_frame
+from betahat.formula.values import Basis, Varying
+from betahat.results.result import NOT_SAVED, Result
+
+_PER_ROW = ("weights", "offset", "cluster")
+
+
+@dataclass(frozen=True)
+class Procedure:
+    """Everything that was done to get a model, so that it can all be done again on other rows.
+
+    `first` is the formula, or the procedure of the model that `function` takes.
+    """
+
+    function: Callable[..., Any]
+    first: "str | Procedure"
+    options: Mapping[str, Any]
+
+    @classmethod
+    def of(
+        cls, function: Callable[..., Any], first: "str | Procedure", **options: Any
+    ) -> "Procedure":
+        # Values that were given for each row have become columns of the fit's source.
+        for name in _PER_ROW:
+            if not isinstance(options.get(name), str | None):
+                options[name] = f"({name})"
+        return cls(function, first, options)
+
+    @property
+    def tunable(self) -> list[str]:
+        parameters = inspect.signature(self.function).parameters.values()
+        own = [x.name for x in parameters if x.kind == x.KEYWORD_ONLY]
+        return own + (["formula"] if isinstance(self.first, str) else self.first.tunable)
+
+    def changed(self, changes: Mapping[str, Any]) -> "Procedure":
+        """The procedure with other options, each given to the last function that has it."""
+        for name in set(changes) - set(self.tunable):
+            raise OptionError(
+                f"The model has no option '{name}'.{suggestion(name, self.tunable)} "
+                f"Its options are {listed(self.tunable, 30)}."
+            )
+        parameters = inspect.signature(self.function).parameters
+        own = {name: x for name, x in changes.items() if name in parameters and name != "formula"}
+        rest = {name: x for name, x in changes.items() if name not in own}
+        first = self.first
+        first = rest.get("formula", first) if isinstance(first, str) else first.changed(rest)
+        return Procedure(self.function, first, {**self.options, **own})
+
+    def run(self, source: Source) -> Any:
+        if isinstance(self.first, str):
+            return self.function(self.first, source, **self.options)
+        return self.function(self.first.run(source), **self.options)
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """For every row of a source. A row that cannot be predicted has NaN, or the position -1.
+
+    `values` is numbers, or positions among the classes. `chances` has a row for each class.
+    """
+
+    values: Array
+    chances: Floats | None = None
+
+    @classmethod
+    def most_probable(cls, chances: Floats) -> "Predictions":
+        return cls(np.where(np.isnan(chances[0]), -1, chances.argmax(axis=0)), chances)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Supervised(Result):
+    """`classes` is empty for a model of numbers. Of two classes, `event` is the one of interest."""
+
+    formula: str
+    response: str
+    design: Design
+    classes: tuple[Level, ...] = ()
+    event: int = 1
+    frame: ModelFrame | None = field(default=None, metadata=NOT_SAVED)
+    procedure: Procedure | None = field(default=None, metadata=NOT_SAVED)
+
+    def predictions(self, source: Source, *, chances: bool = True) -> Predictions:
+        """A model of classes may leave out the `chances` if they are not wanted and cost more."""
+        raise NotImplementedError
+
+    @cached_property
+    def class_names(self) -> list[str]:
+        return [level_text(level) for level in self.classes]
+
+    def training_rows(self, purpose: str) -> ModelFrame:
+        return require_frame(self.frame, purpose)
+
+    def _source(self) -> Source | None:
+        return self.frame.source if self.frame else None
+
+    def _new_rows(self, new: Data | None) -> Source:
+        if new is None:
+            return self.training_rows("predict without new data").source
+        return open_source(new)
+
+    def observed(self, source: Source, *, unknown: int | None = None) -> Array:
+        """Each row's response, in the form of `Predictions.values`.
+
+        A class that the model has not seen is an error, unless `unknown` gives it a position.
+        """
+        text, known = self.response, self.design.learnt
+        positions, share = {x: i for i, x in enumerate(self.class_names)}, self._as_number
+
+        def on_block(block: Block) -> Array:
+            value = evaluate(text, block, known)
+            incomplete_rows({text: value}, block, known)
+            if not positions:
+                return share(text, value, block)
+            if isinstance(value, Basis):
+                raise DataError(f"The response {text} holds counts, not one class for each row.")
+            return _class_positions(text, as_labels(value), positions, unknown, block)
+
+        return np.concatenate([np.empty(0, int), *source.map(columns_of([text]), on_block)])
+
+    @staticmethod
+    def _as_number(text: str, value: Varying, block: Block) -> Floats:
+        return numeric(text, value, block)
+
+
+def _class_positions(
+    text: str, labels: Labels, positions: dict[str, int], unknown: int | None, block: Block
+) -> Ints:
+    codes = labels.positions(positions, -2 if unknown is None else unknown)
+    if unknown is None and codes.min() == -2:
+        row = int(codes.argmin())
+        raise DataError(
+            f"'{text}' is '{level_text(labels.levels[labels.codes[row]])}' in row "
+            f"{block.start + row + 1}, a class that the model has not seen. Its classes are "
+            f"{quoted(positions)}."
+        )
+    return codes
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Learner(Supervised):
+    """A model whose public predictions all follow from `predictions`."""
+
+    def labels(self, positions: Ints) -> Array:
+        """The classes at these positions, in the response's own type, with None for -1."""
+        if positions.min(initial=0) < 0 or any(isinstance(x, str) for x in self.classes):
+            return np.array([*self.classes, None], dtype=object)[positions]
+        return np.asarray(np.array(self.classes)[positions])
+
+    def predict(self, new: Data | None = None) -> Array:
+        """The class or the number for each row of `new`, which by default is the training data.
+
+        A row that lacks a predictor gets None, or NaN.
+        """
+        values = self.predictions(self._new_rows(new), chances=False).values
+        return self.labels(values) if self.classes else values
+
+    def predict_proba(self, new: Data | None = None) -> Frame:
+        """The probability of each class, in a column named after it."""
+        source = self._new_rows(new)
+        if (chances := self.predictions(source).chances) is None:
+            raise OptionError(f"This model of {self.response} predicts numbers. Use predict.")
+        return self._table_for(source, dict(zip(self.class_names, chances, strict=True)))
+
+    def prediction_columns(
+        self, source: Source, *, interval: str | None = None, level: float = 0.95
+    ) -> Columns:
+        if interval is not None:
+            raise OptionError("This model's predictions have no interval. Remove that option.")
+        found = self.predictions(source)
+        if found.chances is None:
+            return {"estimate": found.values}
+        names = (f"probability_{name}" for name in self.class_names)
+        return {
+            "predicted": self.labels(found.values),
+            **dict(zip(names, found.chances, strict=True)),
+        }
+
+    def augment(self) -> Frame:
+        """The training data with the model's predictions for it."""
+        source = self.training_rows("augment").source
+        return frame_beside(source, self.prediction_columns(source))
