@@ -1,0 +1,233 @@
+"""What knn, svm and mlp share: reading the training rows, predicting, and the summary."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from betahat.classify.features import Features
+from betahat.classify.features_effects import Curves, dependence, dependence_chart
+from betahat.classify.features_importance import permutation_importance
+from betahat.core.arrays import Array, Floats
+from betahat.core.charts import Chart
+from betahat.core.errors import OptionError
+from betahat.core.numbers import number, percent
+from betahat.core.options import require_count, require_flag
+from betahat.core.progress import working
+from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
+from betahat.data.columns import Level
+from betahat.data.opening import Data, Frame
+from betahat.data.source import Source
+from betahat.formula.response import Target, class_position
+from betahat.results.result import call_text
+from betahat.results.supervised import Learner, Predictions, Procedure
+
+_ROWS_SCORED = 2_000
+_TERMS_SHOWN = 30
+
+
+def require_number(option: str, value: object, *, zero: bool = False) -> None:
+    """Refuse anything but a finite number above 0, or with `zero` of at least 0."""
+    size = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not (0 < size < math.inf or (zero and size == 0)):
+        bound = "of at least 0" if zero else "above 0"
+        raise OptionError(f"The option {option} must be a number {bound}, but it is {value!r}.")
+
+
+@dataclass(frozen=True)
+class Training:
+    """The complete rows as points `x`, with `y` as numbers or as positions among the classes."""
+
+    target: Target
+    features: Features
+    x: Floats
+    y: Array
+    event: int
+
+    @classmethod
+    def of(cls, target: Target, *, scale: bool, positive: Level | None, seed: int) -> "Training":
+        require_flag("scale", scale)
+        require_count("seed", seed, 0)
+        features, x, y = Features.learn(target.frame, scale=scale)
+        y = y.astype(np.intp if target.classes else float, copy=False)
+        return cls(target, features, x, y, _event(target, positive))
+
+    def standard_response(self, wanted: bool) -> tuple[Array, float, float]:
+        """The response, standardised if that is `wanted` and it is numbers; its centre and scale."""
+        if self.target.classes or not wanted:
+            return self.y, 0.0, 1.0
+        centre, spread = float(self.y.mean()), float(self.y.std(ddof=1))
+        return (self.y - centre) / spread, centre, spread
+
+    def fields(
+        self, function: Callable[..., Any], findings: Sequence[Finding], **options: Any
+    ) -> dict[str, Any]:
+        """The fields of a `FeatureModel` that `function` fitted with these options."""
+        target, frame = self.target, self.target.frame
+        formula, defaults = frame.specification.text, function.__kwdefaults__ or {}
+        options = {
+            name: x.item() if isinstance(x, np.generic) else x for name, x in options.items()
+        }
+        given = {name: x for name, x in options.items() if x != defaults[name]}
+        # Left to choose, a resample with only two values of a number would take them for classes.
+        task = "classification" if target.classes else "regression"
+        own = (*self.features.findings(frame.survey.n), *findings)
+        return {
+            "formula": formula,
+            "response": target.text,
+            "design": frame.design,
+            "classes": target.classes,
+            "event": self.event,
+            "features": self.features,
+            "scaled": options["scale"],
+            "n": frame.survey.n,
+            "n_dropped": frame.survey.n_dropped,
+            "totals": tuple(np.bincount(self.y).tolist()) if target.classes else (),
+            "frame": frame,
+            "procedure": Procedure.of(function, formula, **given | {"task": task}),
+            "findings": (*frame.findings, *target.findings, *own),
+            "library": frame.source.library,
+            "call": call_text(function.__name__, formula, frame.source, **given),
+        }
+
+
+def _event(target: Target, positive: Level | None) -> int:
+    if positive is None:
+        return 1
+    if len(target.classes) != 2:
+        found = f"has {len(target.classes)}" if target.classes else "is a number"
+        raise OptionError(
+            f"The option positive needs a response of two classes, but '{target.text}' {found}. "
+            "Remove the option."
+        )
+    return class_position("positive", target.text, target.classes, positive)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class FeatureModel(Learner):
+    """`totals` counts each class's rows. `scores` and `curves` are filled in for saving."""
+
+    features: Features
+    scaled: bool
+    n: int
+    n_dropped: int
+    totals: tuple[int, ...]
+    scores: Mapping[str, float] | None = None
+    curves: Curves | None = None
+
+    _title: ClassVar[str]
+    _plot_kinds: ClassVar[tuple[str, ...]] = ("effects",)
+
+    @abstractmethod
+    def _answers(self, x: Floats, chances: bool) -> Floats:
+        """A row of numbers or of class positions; then, with `chances`, a row for each class."""
+
+    @abstractmethod
+    def _settings(self) -> dict[str, Cell]:
+        """The method's own figures, for `glance`."""
+
+    @abstractmethod
+    def _facts(self) -> list[tuple[str, str]]:
+        """The same figures, in words."""
+
+    @property
+    @abstractmethod
+    def _effort(self) -> int:
+        """About how many multiplications one prediction takes."""
+
+    def _prepare(self, chances: bool) -> None:
+        """Work out what predictions need, once, before threads share the rows."""
+
+    def predictions(self, source: Source, *, chances: bool = True) -> Predictions:
+        count = len(self.classes) if chances else 0
+        with working("Predicting"):
+            self._prepare(count > 0)
+            found = self.features.per_row(source, lambda x: self._answers(x, count > 0), 1 + count)
+        if not self.classes:
+            return Predictions(found[0])
+        positions = np.nan_to_num(found[0], nan=-1).astype(np.intp)
+        return Predictions(positions, found[1:] if count else None)
+
+    def importance(self, new: Data | None = None, *, repeats: int = 5, seed: int = 0) -> Frame:
+        """How much the error rate, or the RMSE, rises when each term is shuffled.
+
+        Without `new` it is measured on the training rows, and so includes what was overfitted.
+        """
+        return permutation_importance(self, new, repeats=repeats, seed=seed)
+
+    @cached_property
+    def _scores(self) -> Mapping[str, float]:
+        if self.scores is not None:
+            return self.scores
+        frame = self.training_rows("The summary").with_design(self.features.design)
+        points, y = frame.sampled(_ROWS_SCORED).collect(lambda r: (self.features.points(r).T, r.y))
+        with working("Scoring the training rows"):
+            found = self._answers(np.ascontiguousarray(points.T), False)[0]
+        if self.classes:
+            return {"training_accuracy": float(np.mean(found == y)), "training_n": y.size}
+        error, variance = float(np.mean((found - y) ** 2)), float(y.var())
+        return {
+            "training_rmse": math.sqrt(error),
+            "training_r_squared": 1 - error / variance if variance else math.nan,
+            "training_n": y.size,
+        }
+
+    @cached_property
+    def _curves(self) -> Curves:
+        if self.curves is not None:
+            return self.curves
+        with working("Tracing the effects"):
+            return dependence(self, self._effort)
+
+    def _portable(self) -> Self:
+        return replace(self, scores=self._scores, curves=self._curves)
+
+    def glance(self) -> dict[str, Cell]:
+        about: dict[str, Cell] = {"task": "classification" if self.classes else "regression"}
+        if self.classes:
+            about["n_classes"] = len(self.classes)
+        if len(self.classes) == 2:
+            about["event"] = self.class_names[self.event]
+        counts = {"n": self.n, "n_dropped": self.n_dropped, "n_columns": self.features.width}
+        return {**counts, **about, **self._settings(), **self._scores}
+
+    def _tidy(self) -> Columns:
+        return self.features.table()
+
+    def _page(self) -> Page:
+        dropped = f" used, {self.n_dropped:,} left out" if self.n_dropped else ""
+        facts, scores = [("Rows", f"{self.n:,}{dropped}")], self._scores
+        scored = int(scores["training_n"])
+        where = "the training rows" if scored == self.n else f"{scored:,} of the training rows"
+        if self.classes:
+            sizes = zip(self.class_names, self.totals, strict=True)
+            facts.append(("Classes", ", ".join(f"{name} ({size:,})" for name, size in sizes)))
+            measure, score = "accuracy", percent(scores["training_accuracy"])
+        else:
+            measure = "RMSE"
+            score = f"{number(scores['training_rmse'])} (R² {number(scores['training_r_squared'])})"
+        if len(self.classes) == 2:
+            facts.append(("Event", self.class_names[self.event]))
+        advice = "New rows usually fare worse: cross_validate says by how much."
+        facts += [*self._facts(), (f"Training {measure}", f"{score} on {where}. {advice}")]
+        note = (
+            "Numbers are standardised by the mean and standard deviation of the training rows."
+            if self.scaled
+            else "The columns are not standardised, so their units matter."
+        )
+        if (width := self.features.design.width) > _TERMS_SHOWN:
+            note += f" These are the first {_TERMS_SHOWN} of {width:,} columns; tidy has them all."
+        shown = {name: x[:_TERMS_SHOWN] for name, x in self._tidy().items()}
+        headers = {"term": "", "kind": "Kind", "centre": "Centre", "scale": "Scale"}
+        parts: list[Part] = [Facts("", facts), Table("Columns", shown, headers, note, absent="")]
+        lead = f"The model of {self.response} has an {measure} of {score} on {where}. {advice}"
+        title = f"{self._title} {'classification' if self.classes else 'regression'}"
+        return Page(title, self.formula, parts, self.findings, lead)
+
+    def _charts(self, kind: str | None) -> Sequence[Chart]:
+        return [dependence_chart(self, self._curves)]
