@@ -32,6 +32,21 @@ sequential <- function(..., case) {
   table
 }
 
+# The classical test's own hypothesis, with the sandwich for its variance. (car builds its type II
+# hypothesis from the sandwich too, which rejects far too often beside a strong interaction.)
+robust_tests <- function(fit, case, type) {
+  x <- model.matrix(fit)
+  term <- attr(x, "assign")
+  if (!is.null(case$family)) x <- x * sqrt(weights(fit, "working"))
+  uses <- attr(terms(fit), "factors") > 0
+  tests <- lapply(seq_len(ncol(uses)), function(i) {
+    base <- if (type == 1) seq_len(i - 1) else which(colSums(uses[uses[, i], , drop = FALSE]) < sum(uses[, i]))
+    hypothesis <- crossprod(qr.resid(qr(x[, term %in% c(0, base)]), x[, term == i]), x)
+    columns(linearHypothesis(fit, hypothesis, vcov. = vcovHC(fit, case$robust)), 2)
+  })
+  sapply(names(tests[[1]]), function(name) values(sapply(tests, `[[`, name)), simplify = FALSE)
+}
+
 adjusted <- function(fit, case, type) {
   labels <- labels(terms(fit))
   if (inherits(fit, "mlm")) {
@@ -43,6 +58,7 @@ adjusted <- function(fit, case, type) {
     return(list(statistic = values(figures[2, ]),
                 p_value = values(pf(figures[2, ], figures[3, ], figures[4, ], lower.tail = FALSE))))
   }
+  if (!is.null(case$robust) && type < 3) return(robust_tests(fit, case, type))
   options <- list(fit, type = type)
   if (!is.null(case$family)) options$test.statistic <- if (estimated(case)) "F" else "LR"
   if (!is.null(case$robust)) {
@@ -59,6 +75,8 @@ store(lapply(cases, function(case) {
   if (is.null(case$robust)) {
     table <- if (is.null(case$family)) anova(fit) else sequential(fit, case = case)
     types[["1"]] <- columns(table, labels)
+  } else {
+    types[["1"]] <- adjusted(fit, case, 1)
   }
   if (!anyNA(coef(fit))) {
     usual <- options(contrasts = c("contr.sum", "contr.poly"))

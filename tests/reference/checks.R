@@ -34,8 +34,9 @@ checked <- lapply(cases, function(case) {
     outliers = list(statistic = outlier$rstudent[[1]], p_value = min(1, outlier$bonf.p[[1]], na.rm = TRUE)),
     leverage = list(statistic = max(hatvalues(fit))), influence = list(statistic = max(cooks.distance(fit)))
   )
+  if (identical(case$family, "quasipoisson")) tests$outliers <- NULL
   # car takes the normal distribution even where the dispersion is estimated.
-  if (isTRUE(case$family %in% c("quasipoisson", "gamma"))) tests$outliers$p_value <- NULL
+  if (identical(case$family, "gamma")) tests$outliers$p_value <- NULL
   if (is.null(case$family)) {
     tests$normality <- test(shapiro.test(residuals(fit, "pearson")))
     if (is.null(case$weights) && !anyNA(coef(fit))) {

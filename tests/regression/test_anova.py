@@ -112,3 +112,30 @@ def test_what_cannot_be_compared_is_refused(others, message):
 def test_type_3_is_refused_with_an_empty_cell():
     with pytest.raises(bh.BetahatError, match="Use type=2"):
         bh.anova(bh.lm("body_mass_g ~ species * island", table("penguins")), type=3)
+
+
+def test_robust_tests_keep_their_level_beside_a_strong_term():
+    rng, rejected = np.random.default_rng(0), 0
+    data = {"g": np.repeat(["a", "b"], 50), "x": np.tile(np.arange(50.0), 2)}
+    for _ in range(200):
+        fit = bh.lm("y ~ g + x", data | {"y": data["x"] + rng.normal(size=100)}, robust=True)
+        rejected += bh.anova(fit).tidy()["p_value"][0] < 0.05
+    assert 2 < rejected < 20
+
+
+def test_robust_tests_refuse_a_change_of_offset():
+    with pytest.raises(bh.BetahatError, match="every term and offset"):
+        bh.anova(*(bh.lm(f"y ~ x + {z}", MIXED, robust=True) for z in ("offset(2 * z)", "z")))
+
+
+def test_a_rare_column_counts_against_nesting():
+    x, z, w, y = np.random.default_rng(0).normal(size=(4, 50_000))
+    data = {"x": x, "z": z, "w": w, "y": y, "rare": np.arange(50_000) == 7}
+    with pytest.warns(bh.BetahatWarning, match="special case"):
+        bh.anova(bh.lm("y ~ x + rare", data), bh.lm("y ~ x + z + w", data))
+
+
+def test_a_submodel_with_no_possible_means_has_no_test():
+    fit = bh.glm("cost ~ 0 + a + b", MIXED, family="gamma")
+    assert bh.anova(fit).tidy()["p_value"].is_null().to_list() == [True, False]
+    assert "a" in bh.step(bh.glm("cost ~ 0 + a", MIXED, family="gamma")).formula

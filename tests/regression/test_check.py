@@ -170,3 +170,48 @@ def test_degenerate_models_can_be_checked_and_drawn(formula, n):
     checks = bh.lm(formula, MIXED[:n]).check()
     assert all("NA" not in check.message for check in checks.checks)
     assert checks.plot().axes
+
+
+def test_weighted_cases_are_checked_as_if_they_were_rows():
+    expanded = MIXED[np.repeat(np.arange(160), MIXED["k"])]
+    weighted = bh.glm("event ~ x + z", MIXED, family="binomial", weights="k")
+    ours, theirs = rows_of(weighted), rows_of(bh.glm("event ~ x + z", expanded, family="binomial"))
+    for name in ("linearity", "curvature", "outliers", "leverage", "influence"):
+        assert_close(ours[name]["statistic"], theirs[name]["statistic"], label=name)
+    assert codes(weighted) == ["case_weights"]
+
+
+def test_a_row_that_decides_a_coefficient_is_influential():
+    rows = rows_of(
+        bh.lm("y ~ x", {"x": [8] * 7 + [19], "y": [6.6, 5.8, 7.7, 8.8, 8.5, 7, 5.3, 12]})
+    )
+    assert (rows["influence"]["verdict"], "row 8" in rows["influence"]["message"]) == (
+        "problem",
+        True,
+    )
+
+
+def test_clusters_do_not_pass_for_curvature_and_a_real_curve_shows():
+    rng, alarms, g = np.random.default_rng(0), [], np.repeat(np.arange(50), 20)
+    for _ in range(60):
+        x = rng.normal(size=50)[g]
+        data = {"g": g, "x": x, "y": x + rng.normal(size=50)[g] + rng.normal(size=1_000)}
+        alarms += codes(bh.lm("y ~ x", data, cluster="g").check())
+    assert max(alarms.count("linearity"), alarms.count("curvature")) <= 6
+    data["y"] += x * x
+    assert "linearity" in codes(bh.lm("y ~ x", data, cluster="g").check())
+
+
+def test_squares_do_not_excuse_collinearity_with_other_columns():
+    near = MIXED.with_columns(twin=MIXED["z"] + MIXED["w"] / 4)
+    assert verdicts(bh.lm("y ~ z * twin + I(z^2)", near))["collinearity"] == "problem"
+    assert "collinearity" not in verdicts(bh.lm("y ~ 0 + a + z", MIXED))
+
+
+def test_sparse_counts_are_not_outliers_of_a_quasi_model():
+    alarms = 0
+    for seed in range(40):
+        rng, data, _ = simulated(300, seed)
+        data["y"] = rng.poisson(np.exp(data["x"] - 2))
+        alarms += "outliers" in codes(bh.glm("y ~ x", data, family="quasipoisson").check())
+    assert alarms <= 4

@@ -202,3 +202,9 @@ def test_a_code_for_missing_is_not_separation(code):
 def test_a_log_link_cannot_reach_a_mean_of_zero():
     data = {"y": [0, 0, 0, 1, 2, 3], "g": list("aaabbb")}
     assert "separation by g:" in separated("y ~ g", data, family="gaussian", link="log")
+
+
+def test_an_impossible_mean_is_not_predicted():
+    with pytest.warns(bh.BetahatWarning, match="first is row 2"):
+        means = bh.glm("cost ~ x", MIXED, family="gamma").predict({"x": [0, 50]})
+    assert np.isnan(means).tolist() == [False, True]

@@ -17,6 +17,7 @@ from betahat.data.columns import Block, lookalikes
 from betahat.data.opening import Data, open_source
 from betahat.data.source import Source, scattered
 from betahat.formula.design import Design
+from betahat.formula.parser import parse_expression
 from betahat.formula.rows import Recipe, Recoding, Rows
 from betahat.formula.specification import PerRow, Specification, per_row, specify, with_offset
 from betahat.formula.survey import Survey, survey
@@ -155,6 +156,7 @@ class ModelFrame:
             *self.source.origin.findings,
             *self.specification.findings,
             *dropped_rows(self.survey),
+            *_leaks(self.specification),
             *_lookalike_levels(self.design),
         )
 
@@ -183,6 +185,18 @@ def dropped_rows(found: Survey) -> tuple[Finding, ...]:
             "note" if found.n_dropped < 0.05 * total else "caution",
         ),
     )
+
+
+def _leaks(specification: Specification) -> Iterator[Finding]:
+    response = parse_expression(specification.response).columns
+    for text in specification.predictors if len(response) == 1 else ():
+        if response[0] in parse_expression(text).columns:
+            yield Finding(
+                "response_as_predictor",
+                f"The term {text} is made from {response[0]}, as the response is, so the model "
+                "looks better than it is.",
+                "Remove it from the right of the '~'.",
+            )
 
 
 def _lookalike_levels(design: Design) -> Iterator[Finding]:

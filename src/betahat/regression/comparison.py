@@ -59,6 +59,7 @@ class Comparison:
     deviance: float
     aic: float
     dispersion: float | None = None
+    offsets: tuple[str, ...] = ()
     frame: ModelFrame | None = None
     robust: Estimates | None = None
     residual: Floats | None = None

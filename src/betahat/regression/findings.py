@@ -121,6 +121,14 @@ def _vanishing_errors(estimates: Estimates) -> Iterator[Finding]:
             "Remove those terms, or do not cluster by the same groups.",
             "invalid",
         )
+    elif estimates.root.shape[1] < estimates.rank:
+        yield Finding(
+            "singular_errors",
+            "Some terms rest on a single cluster or row, or there are more coefficients than "
+            "clusters. The robust standard errors of such terms are far too small, and there is "
+            "no test of all the terms together.",
+            "Read only the terms that vary within clusters.",
+        )
 
 
 def clear_terms(table: Columns, intercept: bool) -> str:

@@ -21,6 +21,7 @@ from betahat.formula.evaluation import numeric
 from betahat.formula.frame import ModelFrame, model_frame
 from betahat.formula.specification import PerRow
 from betahat.formula.values import Basis, Varying
+from betahat.formula.variables import Numeric
 from betahat.numeric import tails
 from betahat.numeric.families import Family
 from betahat.regression import glm_fitting
@@ -34,7 +35,7 @@ from betahat.regression.findings import (
 from betahat.regression.irls import Likelihood, maximise
 from betahat.regression.model import Regression
 from betahat.regression.outcome import Outcome, binomial_outcome, numeric_response
-from betahat.regression.prediction import linear_predictor
+from betahat.regression.prediction import linear_predictor, without_impossible_means
 from betahat.regression.profile import profile_limits
 from betahat.regression.reporting import Reporting, spreads
 from betahat.regression.robust import robust_kind, with_sandwich
@@ -114,6 +115,18 @@ def _prepared(
     return frame.recoded(outcome), outcome
 
 
+def _counts_cases(frame: ModelFrame, family: Family, outcome: Outcome | None) -> bool:
+    """Whether the weights can only be frequencies: one yes or no has no precision to weight."""
+    weights = frame.survey.variables.get(frame.recipe.weights or "")
+    suits = bool(outcome and outcome.classes) or family.name == "negative_binomial"
+    return (
+        suits
+        and not family.quasi
+        and isinstance(weights, Numeric)
+        and weights.low[0] >= 1 < weights.high[0]
+    )
+
+
 def _fit(
     frame: ModelFrame,
     outcome: Outcome | None,
@@ -142,6 +155,15 @@ def _fit(
     if free_theta and math.isinf(family.theta):
         message = "The counts vary no more than a Poisson model allows, so theta is infinite."
         findings.append(Finding("theta_infinite", message, "Use the poisson family.", "note"))
+    if _counts_cases(frame, family, outcome):
+        message = (
+            f"The weights are read as numbers of cases, {summary.weight:,.0f} in all, but BIC, "
+            f"robust errors and the degrees of freedom count the {n:,} rows, as in R."
+        )
+        remedy = "For those figures, use a table with one row for each case."
+        findings.append(
+            Finding("case_weights", message, remedy, "caution" if reporting.sandwich else "note")
+        )
     robust = None
     if kind := reporting.sandwich:
         estimates, robust = with_sandwich(frame, family, replace(estimates, df=math.inf), n, kind)
@@ -310,6 +332,8 @@ class GeneralizedLinearModel(Regression):
             self.design, self.estimates, source, with_errors=interval is not None
         )
         link = Family().link if scale == "link" else self.family.link
+        if scale != "link" and not source.resampled:
+            eta = without_impossible_means(eta, self.family)
         if interval is None:
             with np.errstate(all="ignore"):
                 return {"estimate": link.mean(eta)}

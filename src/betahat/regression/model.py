@@ -155,6 +155,7 @@ class Regression(Supervised):
             deviance=deviance,
             aic=self.aic,
             dispersion=self.estimates.dispersion if self.family.free_dispersion else None,
+            offsets=self.design.offsets,
             frame=self.frame,
             robust=self.estimates if self.robust else None,
         )

@@ -9,8 +9,8 @@ import numpy as np
 from betahat.core.arrays import Floats
 from betahat.core.errors import FitError
 from betahat.core.values import Cell, Columns, Finding, as_columns
-from betahat.data.source import scattered
-from betahat.formula.frame import ModelFrame
+from betahat.formula.rows import Rows
+from betahat.numeric.triangle import triangulate
 from betahat.regression.comparison import Comparison
 from betahat.regression.term_tests import PILLAI_COLUMNS, pillai_test, scaled_test
 
@@ -42,28 +42,36 @@ def require_comparable(models: Sequence[Comparison]) -> None:
             )
 
 
-def _sample(frame: ModelFrame, count: int) -> tuple[Floats, Floats]:
-    """The model matrix and the offset at evenly spread places among the complete rows."""
-    (index,) = frame.collect(lambda rows: [rows.index])
-    x, offset = frame.on_rows(index[scattered(index.size, count)]).collect(
-        lambda r: [r.x.toarray(), np.zeros(r.x.size) if r.offset is None else r.offset]
-    )
-    return x.T, offset
-
-
 def _is_nested(small: Comparison, large: Comparison) -> bool | None:
     """Whether the large model can match every fit of the small one. None if that is unknown."""
-    if small.frame is None or large.frame is None:
+    inner, outer = small.frame, large.frame
+    if inner is None or outer is None:
         inside = {frozenset(product) for product in large.products}
-        return all(frozenset(product) in inside for product in small.products) or None
-    count = 2 * large.frame.design.width + 1_000
-    (inner, own), (outer, offset) = _sample(small.frame, count), _sample(large.frame, count)
-    if len(inner) != len(outer):
+        terms = all(frozenset(product) in inside for product in small.products)
+        return (terms and small.offsets == large.offsets) or None
+    # If the large model can match one fit that is drawn at random, it can match them all.
+    reach = inner.design.reach
+    beta = np.random.default_rng(0).uniform(1, 2, reach.size) / np.where(reach > 0, reach, 1)
+    (target,) = inner.collect(lambda rows: [rows.predictor(beta)])
+    (index,) = outer.collect(lambda rows: [rows.index])
+    if index.size != target.size:
         return None
-    inner = np.column_stack([inner, own - offset])
-    inner, outer = (x / np.maximum(np.linalg.norm(x, axis=0), 1e-300) for x in (inner, outer))
-    left = inner - outer @ np.linalg.lstsq(outer, inner, rcond=1e-13)[0]
-    return bool(np.linalg.norm(left, axis=0).max() < 1e-6)
+
+    def left(rows: Rows, match: Floats) -> Floats:
+        first = np.searchsorted(index, rows.index[0])
+        return np.asarray(target[first : first + rows.x.size] - rows.predictor(match))
+
+    triangle = triangulate(
+        outer.fold(lambda rows: rows.x.gram()),
+        lambda basis: outer.densely().fold(lambda rows: rows.x.whitened_gram(None, basis)),
+        centre=outer.design.centre,
+    )
+
+    def improved(match: Floats) -> Floats:
+        return match + triangle.solve(outer.fold(lambda rows: rows.x.dot(left(rows, match))))
+
+    match = improved(improved(np.zeros(outer.design.width)))
+    return outer.fold(lambda rows: float(np.abs(left(rows, match)).max()), max) < 1e-6
 
 
 def _wald(small: Comparison, large: Comparison) -> dict[str, Cell]:
@@ -72,10 +80,10 @@ def _wald(small: Comparison, large: Comparison) -> dict[str, Cell]:
     shared = {frozenset(name.split(":")) for name in small.robust.names}
     extra = [j for j, x in enumerate(large.robust.names) if frozenset(x.split(":")) not in shared]
     statistic, df = large.robust.wald_test(extra)
-    if df != small.df_residual - large.df_residual:
+    if df != small.df_residual - large.df_residual or small.offsets != large.offsets:
         raise FitError(
-            "With robust standard errors, the larger model must have every term of the smaller "
-            "one, written in the same way."
+            "With robust standard errors, the larger model must have every term and offset of the "
+            "smaller one, written in the same way."
         )
     return scaled_test(statistic, df, 1.0, large.robust.df)
 

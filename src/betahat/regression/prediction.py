@@ -12,6 +12,7 @@ from betahat.data.source import Source
 from betahat.formula.design import Design
 from betahat.formula.frame import per_source_row
 from betahat.formula.rows import Recipe, Rows
+from betahat.numeric.families import Family
 from betahat.regression.estimates import Estimates
 from betahat.results.result import warn
 
@@ -67,3 +68,23 @@ def warn_if_not_estimable(unknown: Bools) -> None:
                 "invalid",
             )
         )
+
+
+def without_impossible_means(eta: Floats, family: Family) -> Floats:
+    """Some links leave the family's range beyond the training data. Those rows become NaN."""
+    if family.kind == "gaussian":
+        return eta
+    with np.errstate(all="ignore"):
+        mean = family.link.mean(eta)
+    impossible = ~np.isnan(eta) & ~(
+        (mean >= 0) & (mean <= (1 if family.kind == "binomial" else np.inf))
+    )
+    if (rows := np.flatnonzero(impossible)).size:
+        message = (
+            f"The {family.link_name} link gives {rows.size:,} of these rows (the first is row "
+            f"{rows[0] + 1}) a mean that a {family.name} response cannot have, so their "
+            "predictions are missing."
+        )
+        remedy = f"Use the {'logit' if family.kind == 'binomial' else 'log'} link."
+        warn(Finding("impossible_mean", message, remedy, "invalid"))
+    return np.where(impossible, np.nan, eta)

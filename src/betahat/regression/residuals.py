@@ -105,16 +105,20 @@ class Residuals:
         return np.asarray(self.pearson_residual / np.sqrt(self._dispersion * self._room))
 
     @cached_property
-    def student_residual(self) -> Floats:
-        """Scaled by a dispersion that leaves the row out; for a glm, Williams' approximation."""
-        own = self.deviance_residual**2
-        squares = own + self.leverage * self.pearson_residual**2 / self._room
-        if self.model.family.free_dispersion:
-            left = np.maximum(self.model.deviance - own / self._room, 0)
-            with np.errstate(all="ignore"):
-                df = self.model.df_residual - 1
-                squares = squares * (df if df > 0 else np.nan) / left
+    def deletion_residual(self) -> Floats:
+        """The root of the fall in deviance if the row is left out; for a glm, after Williams."""
+        squares = self.deviance_residual**2 + self.leverage * self.pearson_residual**2 / self._room
         return np.asarray(np.copysign(np.sqrt(squares), self.residual))
+
+    @cached_property
+    def student_residual(self) -> Floats:
+        """Scaled by a dispersion that leaves the row out, where there is one to estimate."""
+        if not self.model.family.free_dispersion:
+            return self.deletion_residual
+        left = np.maximum(self.model.deviance - self.deviance_residual**2 / self._room, 0)
+        df = self.model.df_residual - 1
+        with np.errstate(all="ignore"):
+            return np.asarray(self.deletion_residual * np.sqrt((df if df > 0 else np.nan) / left))
 
     @cached_property
     def cooks_distance(self) -> Floats:

@@ -1,5 +1,6 @@
 """Sandwich standard errors: HC0 to HC3 (MacKinnon and White, 1985), and by cluster."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from betahat.formula.frame import ModelFrame, add_each
 from betahat.formula.rows import Rows
 from betahat.formula.values import labels
 from betahat.numeric.families import Family
+from betahat.numeric.matrix import Matrix
 from betahat.numeric.triangle import ACCURATE, inflation_of, invert
 from betahat.regression.estimates import Estimates
 from betahat.regression.irls import working_values
@@ -93,26 +95,31 @@ def _by_row(frame: ModelFrame, family: Family, estimates: Estimates, kind: str) 
     return np.asarray(inverse.T @ meat @ inverse if direct else meat)
 
 
-def _by_cluster(frame: ModelFrame, family: Family, estimates: Estimates) -> tuple[Floats, int]:
+def cluster_totals(frame: ModelFrame, scores: Callable[[Rows], tuple[Matrix, Floats]]) -> Floats:
+    """For each cluster that has rows, the sum of a matrix's rows times their scores."""
     assert frame.cluster is not None
     whole = frame.source.take(columns_of([frame.cluster]), np.arange(frame.source.n_rows))
     groups = labels(evaluate(frame.cluster, whole, frame.survey.learnt))
 
     def summarise(rows: Rows) -> tuple[Ints, Floats, Ints]:
-        weights, scores = _scores(rows, family, estimates.centred)
+        matrix, values = scores(rows)
         present, codes = np.unique(groups.codes[rows.index], return_inverse=True)
-        return (
-            present,
-            rows.x.grouped_sums(codes, present.size, scores),
-            present[codes[weights > 0]],
-        )
+        counted = present[codes[rows.counted_weights > 0]]
+        return present, matrix.grouped_sums(codes, present.size, values), counted
 
-    totals = np.zeros((len(groups.levels), frame.design.width))
-    used = np.zeros(len(groups.levels), dtype=bool)
-    for present, sums, weighted in frame.map(summarise):
+    totals, used = None, np.zeros(len(groups.levels), dtype=bool)
+    for present, sums, counted in frame.map(summarise):
+        totals = np.zeros((used.size, sums.shape[1])) if totals is None else totals
         totals[present] += sums
-        used[weighted] = True
-    whitened, count = totals @ estimates.inverse, int(used.sum())
+        used[counted] = True
+    assert totals is not None
+    return totals[used]
+
+
+def _by_cluster(frame: ModelFrame, family: Family, estimates: Estimates) -> tuple[Floats, int]:
+    beta = estimates.centred
+    totals = cluster_totals(frame, lambda rows: (rows.x, _scores(rows, family, beta)[1]))
+    whitened, count = totals @ estimates.inverse, len(totals)
     if count < 2:
         raise FitError(
             f"Clustered standard errors need several clusters, but {frame.cluster} has only one."

@@ -9,6 +9,7 @@ from betahat.core.errors import FormulaError, OptionError
 from betahat.formula.frame import ModelFrame
 from betahat.formula.parser import parse_formula
 from betahat.formula.specification import matched, other_columns
+from betahat.formula.syntax import Dot
 from betahat.formula.terms import MAX_TERMS, Product, expand
 
 ScopeOption: TypeAlias = str | Sequence[str] | Mapping[str, str] | None
@@ -60,7 +61,16 @@ def _terms(option: str, text: object, frame: ModelFrame) -> tuple[Product, ...]:
     if not dot or (parsed.response and parsed.response.columns):
         roles = [model.response, *model.offsets, frame.recipe.weights, frame.cluster]
         dot = other_columns(frame.source, [role for role in roles if role])
-    products = expand(matched(parsed.predictors, frame.source), dot).products
+    expansion = expand(matched(parsed.predictors, frame.source), dot)
+    products = expansion.products
+    if set(expansion.offsets) - set(model.offsets):
+        raise OptionError(f"The option {option} cannot add an offset. Put it in the model.")
+    if dot is model.products and any(isinstance(x, Dot) for x in parsed.predictors.walk()):
+        for term in {*map(frozenset, dot)} - {*map(frozenset, products)}:
+            raise OptionError(
+                f"The option {option} cannot take {':'.join(term)} out of the model that the "
+                "search starts from. Fit that model without it."
+            )
     if any(model.response in product for product in products):
         raise FormulaError(f"The option {option} has the response {model.response} as a term.")
     return products

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from betahat.core.arrays import Ints
+from betahat.core.errors import FitError
 from betahat.formula.frame import ModelFrame
 from betahat.numeric.families import gaussian_log_lik
 from betahat.numeric.triangle import Triangle, inflation_of
@@ -128,7 +129,10 @@ class GeneralizedSearch:
         scores, best = [Score(math.inf, math.nan, kept.size) for kept in sets], math.inf
         for i in np.argsort(bounds, kind="stable"):
             if bounds[i] < best or sets[i].size == sets[0].size:
-                likelihood, optimum = self._fit(sets[i])
+                try:
+                    likelihood, optimum = self._fit(sets[i])
+                except FitError:
+                    continue
                 deviance, rank = optimum.sums.deviance, sets[i].size
                 scores[i] = Score(self._value(likelihood, deviance, rank), deviance, rank)
                 best = min(best, scores[i].value)

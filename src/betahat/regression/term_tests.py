@@ -15,7 +15,7 @@ from betahat.formula.design import Design
 from betahat.formula.variables import Factor
 from betahat.numeric import tails
 from betahat.regression.comparison import adjusted_for
-from betahat.regression.estimates import Estimates
+from betahat.regression.estimates import Estimates, wald_statistic
 from betahat.regression.submodels import Neighbourhood, Projection
 
 if TYPE_CHECKING:
@@ -114,7 +114,11 @@ def deviance_table(model: "GeneralizedLinearModel", kind: int) -> Columns:
     def fit(columns: Ints) -> tuple[float, int]:
         kept = whole.kept(columns)
         complete = kept.size == estimates.rank
-        return model.deviance if complete else around.fit(kept).sums.deviance, kept.size
+        try:
+            return model.deviance if complete else around.fit(kept).sums.deviance, kept.size
+        except FitError:
+            # With no intercept, some links have no possible means until there are enough terms.
+            return math.nan, kept.size
 
     rows: list[dict[str, Cell]] = []
     for label, (without, small), (within, large) in _pairs(model.design, kind, fit):
@@ -127,14 +131,14 @@ def deviance_table(model: "GeneralizedLinearModel", kind: int) -> Columns:
 
 
 def wald_table(design: Design, estimates: Estimates, kind: int) -> Columns:
-    """For a robust covariance: how much a term adds to the Wald test of all that is left out."""
-
-    def left_out(columns: Ints) -> tuple[float, int]:
-        statistic, count = estimates.wald_test(np.setdiff1d(np.arange(design.width), columns))
-        return statistic if count else 0.0, count
-
-    rows = []
-    for label, (without, more), (within, fewer) in _pairs(design, kind, left_out):
-        test = scaled_test(without - within, more - fewer, 1.0, estimates.df)
-        rows.append({"term": label, "df": more - fewer, **test})
+    """For a robust covariance: the hypotheses of the classical tests, judged by the sandwich."""
+    whole, rows = Projection.of(estimates), []
+    for i, others in enumerate(adjusted_for(design.products, kind)):
+        base = design.columns_of(others)
+        kept = whole.kept(np.append(base, design.spans[i]).astype(np.intp))
+        added = np.linalg.qr(whole.x[:, kept]).Q[:, np.isin(kept, design.spans[i])]
+        contrasts = added.T @ whole.x
+        statistic = wald_statistic(contrasts @ estimates.centred, contrasts @ estimates.root)
+        test = scaled_test(statistic, len(contrasts), 1.0, estimates.df)
+        rows.append({"term": design.terms[i].label, "df": len(contrasts), **test})
     return as_columns(rows, ("term", "df", "statistic", "p_value"))

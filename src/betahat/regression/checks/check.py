@@ -1,7 +1,7 @@
 """`fit.check()`: every check of an lm or a glm, as one result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -27,13 +27,16 @@ def check(model: Regression) -> "Checks":
     frame = model.training_rows("check")
     if not model.has_residuals:
         raise FitError("The model fits every row exactly, so it has no residuals to check.")
+    original, cases = model, any(finding.code == "case_weights" for finding in model.findings)
+    if cases:
+        model = replace(model, rows_used=replace(model.rows_used, n=round(model.rows_used.weight)))
     with working("Checking the model"), crunching(frame.size):
-        found, factors = gather(model, frame), form.inflation_factors(model)
+        found, factors = gather(model, frame, cases), form.inflation_factors(model)
         checks = [
             *errors.normal_errors(model, frame, found),
             *errors.constant_variance(model, found),
-            *errors.independence(model, frame, found),
-            *form.linearity(model, found),
+            *(() if cases else errors.independence(model, frame, found)),
+            *form.linearity(model, frame, found),
             *form.collinearity(model, factors),
         ]
     of_means: list[Check] = []
@@ -59,9 +62,9 @@ def check(model: Regression) -> "Checks":
         checks=tuple(checks),
         factors={name: tuple(values) for name, values in factors.items()},
         rows=dict(zip(_ROW_COLUMNS, map(tuple, listing), strict=True)),
-        n=model.n,
+        n=original.n,
         n_dropped=model.rows_used.n_dropped,
-        model=model,
+        model=original,
         findings=(*(x for x in model.findings if x.severity == "invalid"), *problems),
         library=model.library,
         call=f"{model.call}.check()",
@@ -105,7 +108,8 @@ class Checks(Result):
 
     @property
     def conclusion(self) -> str:
-        if problems := self._with("problem"):
+        invalid = [x.code.replace("_", " ") for x in self.findings if x.severity == "invalid"]
+        if problems := invalid + self._with("problem"):
             return f"The checks found problems with: {listed(problems)}."
         if unclear := self._with("unclear"):
             return f"The checks found no problem, but the data cannot settle: {listed(unclear)}."

@@ -1,6 +1,6 @@
 """One pass over a fit's rows that gathers what every check needs, in memory that does not grow."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,9 +9,11 @@ from betahat.core.arrays import Floats
 from betahat.formula.frame import ModelFrame
 from betahat.formula.rows import Rows
 from betahat.formula.variables import Numeric
+from betahat.numeric.matrix import Matrix
 from betahat.numeric.smoothing import bin_edges
 from betahat.regression.binned import Binned
 from betahat.regression.residuals import Fitted, Residuals
+from betahat.regression.robust import cluster_totals
 
 if TYPE_CHECKING:
     from betahat.regression.model import Regression
@@ -124,13 +126,23 @@ def whitened(residuals: Residuals, count: int | None = None) -> Floats:
     )
 
 
+def _of_one_case(r: Residuals) -> tuple[Floats, Floats, Floats]:
+    """The residual, leverage and influence of one of the cases that a weighted row stands for."""
+    weights = r.rows.counted_weights
+    leverage, pearson = r.leverage / weights, r.pearson_residual**2 / weights
+    odds = leverage / np.maximum(1 - leverage, 1e-10)
+    residual = np.copysign(np.sqrt(r.deviance_residual**2 / weights + odds * pearson), r.residual)
+    return residual, leverage, pearson * odds * (1 + odds) / r.model.estimates.rank
+
+
 @dataclass(frozen=True)
 class _Gatherer:
     model: Fitted
     scale: float
     reach: Floats
     curved: list[int]
-    edges: tuple[Floats, Floats] | None
+    edges: tuple[Floats, Floats] | None = None
+    cases: bool = False
 
     def __call__(self, rows: Rows) -> Evidence:
         r, family = self.model.on(rows), self.model.family
@@ -143,13 +155,17 @@ class _Gatherer:
             counted = None if rows.weights is None else used.astype(float)
             spread = rows.x.gram(counted, np.stack([np.ones(squares.size), squares]))
         steps = np.diff(whitened(r, _ROWS_FOR_STEPS), axis=1)
-        measures = rows.index + 1, r.student_residual, r.leverage, r.cooks_distance
+        # A quasi family's deviance is a poor scale for sparse counts.
+        student = r.deletion_residual / self.scale if family.quasi else r.student_residual
+        measures = rows.index + 1, student, r.leverage, r.cooks_distance
+        if self.cases:
+            measures = rows.index + 1, *_of_one_case(r)
         deciles, bins = self._binned(r) if self.edges else (0.0, 0.0)
         return Evidence(
             power_sums=np.array([e.size, e.sum(), own.sum(), own @ e, own @ own]),
             steps=Steps.of(e),
             roughness=np.array([np.square(steps).sum(), steps.shape[1]]),
-            curvature=rows.x.gram(r.working_weight, self._additions(r, squares)),
+            curvature=rows.x.gram(r.working_weight, self.additions(r, squares)),
             spread=spread,
             unusual=Unusual.of(*(measure[used] for measure in measures)),
             zeros=self._zeros(r, used) if family.counts and not family.quasi else 0.0,
@@ -157,7 +173,7 @@ class _Gatherer:
             bins=bins,
         )
 
-    def _additions(self, r: Residuals, squares: Floats) -> Floats:
+    def additions(self, r: Residuals, squares: Floats) -> Floats:
         x, beta = r.rows.x, self.model.estimates.centred
         eta = r.linear_predictor if r.rows.offset is None else r.linear_predictor - r.rows.offset
         typical = beta[0] if x.constant else 0
@@ -185,7 +201,8 @@ class _Gatherer:
         return coarse, fine
 
 
-def gather(model: "Regression", frame: ModelFrame) -> Evidence:
+def gather(model: "Regression", frame: ModelFrame, cases: bool) -> Evidence:
+    """With `cases`, each row stands for as many cases as its weight."""
     fitted, edges = model.fitted_model, None
     if model.family.kind != "gaussian":
         means, weights = frame.sampled(_ROWS_FOR_BINS).collect(
@@ -193,6 +210,26 @@ def gather(model: "Regression", frame: ModelFrame) -> Evidence:
         )
         means = means[weights > 0]
         edges = bin_edges(means, 10), bin_edges(means, Binned.usual_count(model.n))
-    scale = float(np.sqrt(model.estimates.dispersion))
-    curved = list(curved_columns(model).values())
-    return frame.fold(_Gatherer(fitted, scale, model.design.reach, curved, edges))
+    return frame.fold(replace(_gatherer(model), edges=edges, cases=cases))
+
+
+def _gatherer(model: "Regression") -> _Gatherer:
+    scale, curved = float(np.sqrt(model.estimates.dispersion)), [*curved_columns(model).values()]
+    return _Gatherer(model.fitted_model, scale, model.design.reach, curved)
+
+
+def score_covariance(model: "Regression", frame: ModelFrame, slopes: Floats) -> Floats:
+    """A robust covariance of the extra columns' scores. Their regression on X is `slopes`."""
+    gatherer = _gatherer(model)
+
+    def scores(rows: Rows) -> tuple[Matrix, Floats]:
+        r = gatherer.model.on(rows)
+        added = gatherer.additions(r, np.zeros(rows.x.size))
+        own = added[0] if r.working_weight is None else added[0] * r.working_weight
+        added -= rows.x.times(slopes)
+        return Matrix(len(added), added, np.arange(len(added)), (), False), own
+
+    if frame.cluster is not None:
+        totals = cluster_totals(frame, scores)
+        return np.asarray(totals.T @ totals)
+    return frame.fold(lambda rows: (found := scores(rows))[0].gram(found[1] ** 2))

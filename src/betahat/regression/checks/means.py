@@ -52,7 +52,9 @@ def overdispersion(model: "Model", found: Evidence) -> Iterator[Check]:
         if model.robust
         else "Use the quasibinomial family."
         if model.outcome
-        else "Use the quasipoisson or negative_binomial family, or robust=True.",
+        else 'Use the quasipoisson family, or robust="HC3".'
+        if model.family.name == "negative_binomial"
+        else 'Use the quasipoisson or negative_binomial family, or robust="HC3".',
     )
 
 
@@ -75,7 +77,9 @@ def excess_zeros(model: "Model", found: Evidence) -> Iterator[Check]:
         limit=0.03,
         verdict=verdict,
         message=f"Too many counts are zero: {figures}." if p < 0.05 else f"There are {figures}.",
-        remedy="Try the negative_binomial family, or model zero against non-zero separately.",
+        remedy="Model zero against non-zero separately."
+        if model.family.name == "negative_binomial"
+        else "Try the negative_binomial family, or model zero against non-zero separately.",
     )
 
 

@@ -96,7 +96,14 @@ def influence(model: "Regression", unusual: Unusual) -> Iterator[Check]:
         f"Leaving out any one row moves no estimate by more than {number(shift, 2)} standard "
         f"errors (row {rows[0]}, {figures})."
     )
-    if verdict == "problem":
+    pinned, leverages = unusual.leading(2)
+    if (alone := leverages > 1 - 1e-9).any():
+        verdict = "problem"
+        message = (
+            f"Some coefficient is decided by a single row, and would not exist without it: "
+            f"{_named(pinned, alone)}."
+        )
+    elif verdict == "problem":
         message = (
             f"The estimates depend heavily on {_named(rows, distances > limit)}: leaving one out "
             f"moves them by up to {number(shift, 2)} standard errors ({figures})."
