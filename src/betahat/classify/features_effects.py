@@ -95,11 +95,8 @@ def dependence_chart(model: Learner, curves: Curves) -> Chart:
         "value and the others are left as they are."
     )
     if (count := len(Recipe(model.design).columns)) > len(curves):
-        caption += (
-            f" The {len(curves)} strongest of the first {min(count, _MOST_TRACED)} columns are shown."
-            if count > _MOST_TRACED
-            else f" The {len(curves)} strongest of the {count} columns are shown."
-        )
+        among = f"first {_MOST_TRACED}" if count > _MOST_TRACED else count
+        caption += f" The {len(curves)} strongest of the {among} columns are shown."
     if len(model.classes) > _MOST_CLASSES:
         caption += f" The {_MOST_CLASSES} likeliest classes are shown."
     return Chart("Effects", [panel(curve) for curve in curves], caption)

@@ -58,7 +58,7 @@ class Training:
         return cls(target, features, x, y, _event(target, positive))
 
     def standard_response(self, wanted: bool) -> tuple[Array, float, float]:
-        """The response, standardised if that is `wanted` and it is numbers; its centre and scale."""
+        """The response, with numbers standardised if that is `wanted`; its centre and scale."""
         if self.target.classes or not wanted:
             return self.y, 0.0, 1.0
         centre, spread = float(self.y.mean()), float(self.y.std(ddof=1))

@@ -1,0 +1,114 @@
+"""Running scikit-learn's libsvm so that Ctrl-C works.
+
+libsvm does not return to Python until it has finished. A short fit therefore runs on a thread
+that can be abandoned, and a long one in a process that can be killed.
+"""
+
+import io
+import json
+import subprocess
+import sys
+import threading
+import warnings
+from collections.abc import Mapping
+from concurrent.futures import Future, wait
+from typing import Any
+
+import numpy as np
+
+from betahat.core.arrays import Array, Floats
+from betahat.core.errors import FitError
+
+# Above this effort a fit takes several seconds, which hides the start of a process.
+_SEPARATE = 2e10
+
+
+def effort(n: int, width: int) -> float:
+    """About how many operations a fit takes."""
+    return float(n) ** 2 * (width + 10)
+
+
+def solve(x: Floats, y: Array, options: Mapping[str, Any]) -> dict[str, Array]:
+    """Fit SVC if `y` is whole numbers, or else SVR. The arrays are in libsvm's own layout."""
+    found = (_in_process if effort(*x.shape) > _SEPARATE else _on_thread)(x, y, options)
+    if not found:
+        raise FitError(
+            "The support vector machine overflowed, because its kernel's values are too large. "
+            "Keep scale=True, or lower gamma, degree or cost."
+        )
+    return found
+
+
+def _fit(x: Floats, y: Array, options: Mapping[str, Any]) -> dict[str, Array]:
+    from sklearn.svm import SVC, SVR
+
+    classes = y.dtype.kind != "f"
+    model = (SVC if classes else SVR)(cache_size=500, **options)
+    try:
+        with np.errstate(all="ignore"):
+            model.fit(x, y)
+    except ValueError as error:
+        if "finite" not in str(error):
+            raise
+        return {}
+    # For two classes alone, scikit-learn reverses libsvm's signs.
+    sign = -1 if classes and len(model.classes_) == 2 else 1
+    return {
+        "support": model.support_,
+        "sizes": model.n_support_ if classes else np.array([model.support_.size]),
+        "coefficients": sign * model.dual_coef_,
+        "intercepts": sign * model.intercept_,
+        "converged": np.array(model.fit_status_ == 0),
+    }
+
+
+def _on_thread(x: Floats, y: Array, options: Mapping[str, Any]) -> dict[str, Array]:
+    outcome: Future[dict[str, Array]] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(_fit(x, y, options))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    # Imported here so that the filters which it installs outlast the block below.
+    import sklearn.svm  # noqa: F401
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="sklearn")
+        threading.Thread(target=work, daemon=True).start()
+        # On Windows, only a wait with a time limit lets Ctrl-C through.
+        while not outcome.done():
+            wait([outcome], 0.2)
+    return outcome.result()
+
+
+def _in_process(x: Floats, y: Array, options: Mapping[str, Any]) -> dict[str, Array]:
+    request = io.BytesIO()
+    np.savez(request, x=x, y=y)
+    program = (
+        "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
+        f"from {__name__} import _serve; _serve(json.loads(sys.argv[2]))"
+    )
+    arguments = [json.dumps(list(map(str, sys.path))), json.dumps(options)]
+    try:
+        # On any exception, Ctrl-C included, run() kills the process.
+        done = subprocess.run(
+            [sys.executable, "-P", "-c", program, *arguments],
+            input=request.getvalue(),
+            capture_output=True,
+        )
+    except OSError:
+        return _on_thread(x, y, options)
+    if done.returncode:
+        raise FitError(
+            f"The process that was fitting the model ended with the code {done.returncode}, "
+            "perhaps for lack of memory. Fit a sample of the rows, or use mlp."
+        )
+    return dict(np.load(io.BytesIO(done.stdout)))
+
+
+def _serve(options: Mapping[str, Any]) -> None:
+    request, answer = np.load(io.BytesIO(sys.stdin.buffer.read())), io.BytesIO()
+    np.savez(answer, allow_pickle=False, **_fit(request["x"], request["y"], options))
+    sys.stdout.buffer.write(answer.getvalue())
