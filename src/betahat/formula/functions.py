@@ -135,6 +135,8 @@ def _cut(
     if edges.size == 1:
         count = whole_number(edges[0], "number of groups", 2, 1_000)
         edges, digits = memory(lambda scan: learnt.equal_breaks(scan, count)), 3
+        # The outer groups take in new values beyond the training range.
+        values = np.clip(values, *np.nextafter(edges[[0, -1]], edges[[-1, 0]]))
     while digits < 15 and len({number(edge, digits) for edge in edges}) < edges.size:
         digits += 1
     if edges.size < 2 or not values.ndim:

@@ -6,6 +6,7 @@ import numpy as np
 
 from betahat.core.arrays import Floats
 from betahat.numeric.families import Family
+from betahat.numeric.proportions import wilson_limits
 
 
 class Binned:
@@ -39,7 +40,4 @@ class Binned:
     @cached_property
     def wilson_limits(self) -> tuple[Floats, Floats]:
         """The 95% limits of each observed share."""
-        pull = 1.96**2 / self.weight
-        middle = (self.observed + pull / 2) / (1 + pull)
-        reach = np.sqrt(pull * self.observed * (1 - self.observed) + pull**2 / 4) / (1 + pull)
-        return middle - reach, middle + reach
+        return wilson_limits(self.observed, self.weight)

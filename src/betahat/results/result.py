@@ -158,6 +158,8 @@ def call_text(function: str, *arguments: object, **options: object) -> str:
             return value.call
         if isinstance(value, str):
             return f'"{value}"' if repr(value) == f"'{value}'" and '"' not in value else repr(value)
+        if isinstance(value, dict) and any(isinstance(x, Result) for x in value.values()):
+            return "{" + ", ".join(f"{key!r}: {written(name, x)}" for key, x in value.items()) + "}"
         if isinstance(value, list | tuple | dict) and name not in ("weights", "offset", "cluster"):
             return repr(value)
         return str(value) if isinstance(value, int | float) else name

@@ -45,6 +45,17 @@ class Procedure:
         return cls(function, first, options)
 
     @property
+    def name(self) -> str:
+        """The functions in the order in which they run, such as "lm + step"."""
+        own = self.function.__name__.strip("_")
+        return own if isinstance(self.first, str) else f"{self.first.name} + {own}"
+
+    @property
+    def formula(self) -> str:
+        """The formula that it starts from."""
+        return self.first if isinstance(self.first, str) else self.first.formula
+
+    @property
     def tunable(self) -> list[str]:
         parameters = inspect.signature(self.function).parameters.values()
         own = [x.name for x in parameters if x.kind == x.KEYWORD_ONLY]
