@@ -11,6 +11,7 @@ from betahat.core.arrays import Floats
 from betahat.core.charts import Axis, Bars, Chart, Layer, Line, Panel, Points
 from betahat.core.errors import FitError
 from betahat.core.numbers import percent
+from betahat.numeric.triangle import qr_triangle
 
 if TYPE_CHECKING:
     from betahat.classify.naive_bayes import NaiveBayes
@@ -56,7 +57,7 @@ def score_chart(
         for k, name in enumerate(names):
             if (y == k).any():
                 layers.append(Points(scores[0, y == k], scores[1, y == k], name))
-            outline = centres[k, :, None] + np.linalg.qr(roots[k][:, :2], mode="r").T @ circle
+            outline = centres[k, :, None] + qr_triangle(roots[k][:, :2]).T @ circle
             layers.append(Line(outline[0], outline[1], name))
         first, second = (percent(x) for x in ratios[:2] ** 2 / (ratios @ ratios))
         axes = Axis(f"LD1 ({first} of the trace)"), Axis(f"LD2 ({second})")

@@ -7,6 +7,7 @@ import numpy as np
 
 from betahat.classify.covariance_check import CovarianceCheck, check_covariances, measured_terms
 from betahat.classify.generative import Generative, posteriors
+from betahat.classify.scatter import uncentred
 from betahat.core.arrays import Floats
 from betahat.core.values import Cell, Finding, Page
 from betahat.data.opening import Frame
@@ -54,10 +55,7 @@ class Discriminant(Generative):
     @property
     def means(self) -> Floats:
         """The group means: a row for each class and a column for each of `terms`."""
-        centre = self.design.centre[1:]
-        means = self.centred_means + centre
-        # Adding the centre back must not turn a mean of zero into rounding error.
-        return np.where(np.abs(means) < 1e-14 * np.abs(centre), 0.0, means)
+        return uncentred(self.centred_means, self.design.centre[1:])
 
     def held_out_densities(self, rows: Rows) -> Floats:
         """Like `log_densities`, with each row left out of the means and covariances."""
@@ -73,12 +71,14 @@ class Discriminant(Generative):
         frame = self.training_rows("leave_one_out")
 
         def work(rows: Rows) -> Floats:
-            return np.vstack([rows.y, posteriors(self.held_out_densities(rows), self.priors)])
+            # NaN is kept for the rows that the fit left out.
+            return np.nan_to_num(posteriors(self.held_out_densities(rows), self.priors), nan=-1)
 
-        values = self._per_row(frame.recipe, frame.source, work, len(self.classes) + 1)
-        truth, chances = np.nan_to_num(values[0], nan=-1).astype(np.intp), values[1:]
+        chances = self._per_row(frame.recipe, frame.source, work, len(self.classes))
+        chances[:, lost := np.flatnonzero(chances[0] < 0)] = np.nan
+        truth = self.observed(frame.source, unknown=-1)
         predicted = Predictions.most_probable(chances).values
-        if (lost := np.flatnonzero((predicted < 0) & (truth >= 0))).size:
+        if lost.size:
             message = (
                 f"Leave-one-out has no prediction for {lost.size:,} of the rows, the first being "
                 f"row {lost[0] + 1}: without such a row, a covariance matrix is singular."

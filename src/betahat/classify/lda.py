@@ -10,6 +10,7 @@ import numpy as np
 from betahat.classify.discriminant import ALONE, Discriminant, discriminants, squared_lengths
 from betahat.classify.generative import Positive, Priors, read_call
 from betahat.classify.scatter import (
+    ROUNDING,
     Scatter,
     column_label,
     flat_columns,
@@ -27,11 +28,13 @@ from betahat.core.values import Cell, Columns, Finding, Page, Table
 from betahat.data.opening import Data, Frame
 from betahat.formula.frame import ModelFrame
 from betahat.formula.rows import Recipe, Rows
-from betahat.numeric.triangle import ALIAS_TOLERANCE
+from betahat.numeric.triangle import Triangle
 from betahat.results.result import announced
 
 # Beyond this squared distance, expanding the square would cost the posteriors their digits.
 _FAR = 1e6
+# MASS takes a column for collinear if less than this share of its spread is its own.
+_NEARLY = 1e-4
 
 
 def lda(
@@ -98,8 +101,27 @@ def _pooled_whitener(frame: ModelFrame, scatter: Scatter) -> tuple[Floats, list[
         remedy = "Remove the named columns before reading the coefficients."
         if scatter.df < np.count_nonzero(~flat):
             remedy = f"Use fewer columns: these rows can support at most {scatter.df:,}."
+        elif _relation_separates(scatter, triangle, collinear):
+            message += " The relation itself separates classes exactly, which lda cannot use."
+            remedy = "Check whether one of these columns was computed from the response."
         findings.append(Finding("collinear", message, remedy))
+    own = np.abs(triangle.r.diagonal()) / np.sqrt(scatter.squares.diagonal()[triangle.kept])
+    if nearly := triangle.kept[own < _NEARLY].tolist():
+        message = (
+            "The columns are nearly collinear: within classes, earlier ones determine "
+            f"{named(nearly)} to four digits. The model uses what is left."
+        )
+        remedy = "If that is only rounding error, remove the named columns."
+        findings.append(Finding("nearly_collinear", message, remedy))
     return whitener, findings
+
+
+def _relation_separates(scatter: Scatter, triangle: Triangle, columns: list[int]) -> bool:
+    """Whether what determines these columns has a different constant in some class."""
+    means = scatter.means
+    constants = means[:, columns] - means @ triangle.solve(scatter.squares[:, columns])
+    sds = np.sqrt(scatter.squares.diagonal()[columns] / scatter.df)
+    return bool((np.ptp(constants, axis=0) > _NEARLY * sds).any())
 
 
 def _require_variation(frame: ModelFrame, scatter: Scatter) -> None:
@@ -109,7 +131,7 @@ def _require_variation(frame: ModelFrame, scatter: Scatter) -> None:
             "Give more rows, or check that the response is a column of classes."
         )
     flat, sizes = flat_columns(frame, scatter), np.abs(scatter.means + frame.design.centre[1:])
-    differs = np.ptp(scatter.means, axis=0) > 10 * ALIAS_TOLERANCE * sizes.max(axis=0)
+    differs = np.ptp(scatter.means, axis=0) > 10 * ROUNDING * sizes.max(axis=0)
     for j in np.flatnonzero(flat & differs).tolist():
         raise FitError(
             f"The column {column_label(frame.design, j)} is constant within every class and "

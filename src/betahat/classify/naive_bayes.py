@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from betahat.classify.generative import Generative, Positive, Priors, read_call
-from betahat.classify.scatter import Scatter
+from betahat.classify.scatter import ROUNDING, Scatter, uncentred
 from betahat.core.arrays import Floats
 from betahat.core.charts import Chart
 from betahat.core.errors import FormulaError, OptionError, listed, quoted
@@ -22,7 +22,6 @@ from betahat.formula.design import Design
 from betahat.formula.frame import add_each
 from betahat.formula.rows import Recipe, Rows
 from betahat.formula.variables import Factor, Numeric
-from betahat.numeric.triangle import ALIAS_TOLERANCE
 from betahat.results.result import announced
 
 # Without smoothing, an empty cell counts as this, so that one column cannot rule out every class.
@@ -83,12 +82,12 @@ def naive_bayes(
         / (scatter.counts + laplace * (table.size // count))[:, None]
         for text, table in zip(factors, cells, strict=True)
     }
-    sds, findings = _spreads(scatter, _numeric_names(design), setting.names)
+    sds, findings = _spreads(scatter, design, setting.names)
     return announced(
         NaiveBayes(
             **setting.fields,
             laplace=float(laplace),
-            means=scatter.means,
+            centred_means=scatter.means,
             sds=sds,
             tables=tables,
             findings=(*frame.findings, *findings, *_identifiers(factors, frame.survey.n)),
@@ -110,18 +109,24 @@ def _numeric_names(design: Design) -> list[str]:
     return [t + end for t, x in variables if isinstance(x, Numeric) for end in x.names(True)]
 
 
+def _centre(design: Design) -> Floats:
+    return np.array(
+        [c for x in design.variables.values() if isinstance(x, Numeric) for c in x.centre]
+    )
+
+
 def _numbers(design: Design, rows: Rows) -> Floats:
     values = [rows.values[t] for t, x in design.variables.items() if isinstance(x, Numeric)]
-    return np.vstack([np.empty((0, rows.index.size)), *values])
+    x = np.vstack([np.empty((0, rows.index.size)), *values], dtype=float)
+    x -= _centre(design)[:, None]
+    return x
 
 
-def _spreads(
-    scatter: Scatter, terms: list[str], classes: list[str]
-) -> tuple[Floats, list[Finding]]:
+def _spreads(scatter: Scatter, design: Design, classes: list[str]) -> tuple[Floats, list[Finding]]:
     """Each class's standard deviations. They are zero only in a column that is left out."""
-    df = (scatter.counts - 1)[:, None]
+    terms, df = _numeric_names(design), (scatter.counts - 1)[:, None]
     sds = np.sqrt(scatter.squares / np.maximum(df, 1))
-    noise = ALIAS_TOLERANCE * np.abs(scatter.means)
+    noise = ROUNDING * np.abs(scatter.means + _centre(design))
     flat, constant, borrowed = sds <= noise, [], []
     for j in np.flatnonzero(flat.any(axis=0)).tolist():
         gaps = np.diff(np.sort(scatter.means[:, j]))
@@ -166,7 +171,7 @@ class NaiveBayes(Generative):
     """
 
     laplace: float
-    means: Floats
+    centred_means: Floats
     sds: Floats
     tables: Mapping[str, Floats]
 
@@ -175,6 +180,10 @@ class NaiveBayes(Generative):
     @property
     def numeric_terms(self) -> list[str]:
         return _numeric_names(self.design)
+
+    @cached_property
+    def means(self) -> Floats:
+        return uncentred(self.centred_means, _centre(self.design))
 
     @cached_property
     def levels(self) -> dict[str, list[str]]:
@@ -192,7 +201,9 @@ class NaiveBayes(Generative):
         used, x = self.sds[0] > 0, _numbers(self.design, rows)
         x = x if used.all() else x[used]
         logs, squares = np.empty((len(self.classes), x.shape[1])), np.empty_like(x)
-        for k, (mean, sd) in enumerate(zip(self.means[:, used], self.sds[:, used], strict=True)):
+        for k, (mean, sd) in enumerate(
+            zip(self.centred_means[:, used], self.sds[:, used], strict=True)
+        ):
             np.square(np.subtract(x, mean[:, None], out=squares), out=squares)
             logs[k] = (-0.5 / sd**2) @ squares - np.log(sd).sum()
         for text, table in self._log_tables.items():

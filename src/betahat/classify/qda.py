@@ -84,7 +84,7 @@ def _class_triangles(setting: Setting, scatter: Scatter) -> list[tuple[Triangle,
             lost = np.setdiff1d(columns, triangle.kept)
             raise FitError(
                 f"{singularity(frame, scatter, k, name, lost)} Its covariance matrix is singular. "
-                "Remove that from the formula, or use lda or naive_bayes."
+                "Remove the named columns from the formula, or use lda or naive_bayes."
             )
         factors.append((triangle, df))
     return factors

@@ -15,6 +15,8 @@ from betahat.numeric.matrix import _inner as inner
 from betahat.numeric.triangle import ALIAS_TOLERANCE, Triangle, triangulate
 
 Shape: TypeAlias = Literal["pooled", "separate", "diagonal"]
+# A spread below this share of the values themselves is rounding error.
+ROUNDING = 1e-14
 _MOST_CELLS = 50_000_000
 
 
@@ -86,6 +88,11 @@ def predictors(rows: Rows) -> Floats:
     return rows.x.toarray()[1:]
 
 
+def uncentred(means: Floats, centre: Floats) -> Floats:
+    """Means in the data's own terms. A mean of zero does not come back as rounding error."""
+    return np.where(np.abs(means + centre) < ROUNDING * np.abs(centre), 0.0, means + centre)
+
+
 def scatter_of(frame: ModelFrame, shape: Shape) -> Scatter:
     """The summary of the frame's centred columns."""
     assert isinstance(frame.response, Factor)
@@ -122,7 +129,7 @@ def triangle_of(
 
         return np.asarray(frame.densely().fold(products) + n * np.outer(basis[0], basis[0]))
 
-    found = triangulate(gram, regram, centre=centre)
+    found = triangulate(gram, regram, centre=centre * (ROUNDING / ALIAS_TOLERANCE))
     kept = chosen[found.kept[1:] - 1]
     return Triangle(kept, found.r[1:, 1:], found.inverse[1:, 1:], found.inflation)
 
@@ -131,7 +138,7 @@ def flat_columns(frame: ModelFrame, scatter: Scatter, k: int | None = None) -> B
     """Which columns are constant, but for rounding, in class `k` or within every class."""
     sizes = np.abs(scatter.means + frame.design.centre[1:])
     n, size = (scatter.counts.sum(), sizes.max(0)) if k is None else (scatter.counts[k], sizes[k])
-    return np.asarray(np.sqrt(scatter.within(k).diagonal() / n) <= ALIAS_TOLERANCE * size)
+    return np.asarray(np.sqrt(scatter.within(k).diagonal() / n) <= ROUNDING * size)
 
 
 def whitening(triangle: Triangle, p: int, df: float) -> Floats:

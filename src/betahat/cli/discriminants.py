@@ -65,7 +65,7 @@ def _priors(text: str | None) -> str | list[float] | dict[str, float] | None:
         return [float(value) for _, _, value in items]
     except ValueError:
         raise OptionError(
-            f"The option --priors must be like equal, 0.3,0.7 or no=0.3,yes=0.7, but it is '{text}'."
+            f"The option --priors must be like equal, 0.3,0.7 or a=0.3,b=0.7, but it is '{text}'."
         ) from None
 
 
