@@ -1,0 +1,141 @@
+"""Whether the rows that a model is judged on are the ones that it was fitted to.
+
+Rows have no names, so they are compared by their values. Equal rows also arise by chance, but
+then a pair of them is no likelier to span the two tables than any other pair of rows is.
+"""
+
+from collections.abc import Sequence
+from hashlib import blake2b
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from betahat.core.arrays import Array, Ints
+from betahat.core.errors import DataError
+from betahat.core.values import Finding
+from betahat.data.columns import Block, Column, Labels, Level
+from betahat.data.source import Source
+from betahat.evaluate.rates import at_least
+from betahat.formula.evaluation import columns_of
+from betahat.formula.frame import ModelFrame
+from betahat.formula.values import numbers
+from betahat.results.supervised import Supervised
+
+Standing: TypeAlias = Literal["training rows", "partly training rows", "unknown", "held-out rows"]
+WORST_FIRST: tuple[Standing, ...] = (
+    "training rows",
+    "partly training rows",
+    "unknown",
+    "held-out rows",
+)
+_BY_CHANCE = 0.001
+_FEW_MATCHES = 10
+_HONEST = "Judge it on rows that it has not seen, from split, or use cross_validate."
+
+
+def standing(
+    fit: Supervised, source: Source, rows: Ints | None, name: str
+) -> tuple[Standing, tuple[Finding, ...]]:
+    """What these rows of a source are to a model, which the findings call by `name`."""
+    if fit.frame is None:
+        return _unknown(name, "a saved model keeps none of its rows")
+    training, used = fit.frame.source, rows_used(fit.frame)
+    own = columns_of([fit.response, *fit.design.variables, *fit.design.offsets])
+    if source is training and used is None:
+        return on_training(name)
+    verdict, count, total = _compared(training, used, source, rows, own)
+    # The columns outside the model can tell apart rows that are alike within it.
+    if count and (count <= _FEW_MATCHES or verdict in ("unknown", "held-out rows")):
+        others = [x for x in training.names if x not in own and _readable(x, training, source)]
+        if others:
+            verdict, count, total = _compared(training, used, source, rows, own + others)
+    if verdict == "training rows":
+        return on_training(name)
+    if verdict == "unknown":
+        return _unknown(name, "so many rows are alike that their values cannot tell them apart")
+    if verdict == "held-out rows":
+        return verdict, ()
+    message = (
+        f"Of these {total:,} rows, {count:,} are identical to training rows of {name}, so the "
+        "figures flatter it."
+    )
+    return verdict, (Finding("training_rows", message, _HONEST),)
+
+
+def on_training(name: str) -> tuple[Standing, tuple[Finding, ...]]:
+    message = f"These figures are measured on the training rows of {name}, so they flatter it."
+    return "training rows", (Finding("training_rows", message, _HONEST),)
+
+
+def _unknown(name: str, reason: str) -> tuple[Standing, tuple[Finding, ...]]:
+    message = f"It cannot be known whether these are training rows of {name}: {reason}."
+    remedy = "If it was fitted to any of them, the figures flatter it."
+    return "unknown", (Finding("rows_unknown", message, remedy, "note"),)
+
+
+def rows_used(frame: ModelFrame) -> Ints | None:
+    """The positions of the rows that a model was fitted to, or None if that is all of them."""
+    if frame.survey.n == frame.source.n_rows:
+        return None
+    return frame.with_design(frame.design_of(())).collect(lambda rows: [rows.index])[0]
+
+
+def _readable(name: str, *sources: Source) -> bool:
+    if not all(name in source for source in sources):
+        return False
+    try:
+        for source in sources:
+            source.take([name], np.arange(1))
+    except DataError:
+        return False
+    return True
+
+
+def _compared(
+    training: Source, used: Ints | None, source: Source, rows: Ints | None, columns: Sequence[str]
+) -> tuple[Standing, int, int]:
+    """The verdict, the number of rows that equal a training row, and the number of rows."""
+    old, old_counts = np.unique(_fingerprints(training, columns, used), return_counts=True)
+    new, new_counts = np.unique(_fingerprints(source, columns, rows), return_counts=True)
+    places = np.minimum(old.searchsorted(new), old.size - 1)
+    before = np.where(old[places] == new, old_counts[places], 0)
+    m, n, count = int(old_counts.sum()), int(new_counts.sum()), int(new_counts[before > 0].sum())
+    if not count:
+        return "held-out rows", 0, n
+    if m == n and (before == new_counts).all():
+        return "training rows", n, n
+    old_counts[places[before > 0]] = 0
+    spanning = int(((before == 1) & (new_counts == 1)).sum())
+    within = int((old_counts == 2).sum() + (new_counts[before == 0] == 2).sum())
+    chance = at_least(spanning, spanning + within, 2 * m * n / ((m + n) * (m + n - 1)))
+    if (old.size, new.size) == (m, n) or chance < _BY_CHANCE:
+        return "training rows" if count == n else "partly training rows", count, n
+    return "unknown" if count > n / 2 else "held-out rows", count, n
+
+
+def _fingerprints(source: Source, columns: Sequence[str], rows: Ints | None) -> Array:
+    def on_block(block: Block) -> Array:
+        mixed = np.zeros(block.size, np.uint64)
+        for name in columns:
+            mixed ^= _bits(block.columns[name])
+            mixed *= 0x9E3779B97F4A7C15
+            mixed ^= mixed >> 32
+        return mixed
+
+    whole = np.concatenate(list(source.map(columns, on_block)))
+    return whole if rows is None else whole[rows]
+
+
+def _bits(column: Column) -> Array:
+    if isinstance(column, Labels):
+        column = column.spread([_as_number(level) for level in column.levels], np.nan)
+    values = numbers(column) + 0.0
+    values[np.isnan(values)] = np.nan
+    # The last digits are rounded away, since a trip through a text file can change them.
+    return (values.view(np.uint64) + 0x8000) >> 16
+
+
+def _as_number(level: Level) -> float:
+    if not isinstance(level, str):
+        return float(level)
+    return float(int.from_bytes(blake2b(level.encode(errors="replace"), digest_size=8).digest()))
