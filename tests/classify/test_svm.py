@@ -77,10 +77,10 @@ def test_coupling_recovers_probabilities_that_agree():
     assert_close(coupled(p[i] / (p[i] + p[j]), 5), p)
 
 
-def test_a_long_fit_gives_the_same_answer_from_its_own_process(monkeypatch):
+@pytest.mark.parametrize("limit", ["_SEPARATE", "_THREAD_READS"])
+def test_a_long_fit_gives_the_same_answer_from_its_own_process(limit, monkeypatch):
     here = bh.svm("a ~ x + y", table("mixed"))
-    monkeypatch.setattr(features_libsvm, "_SEPARATE", 0)
-    monkeypatch.setattr(features_libsvm, "_on_thread", None)
+    monkeypatch.setattr(features_libsvm, limit, 1_000)
     np.testing.assert_equal(bh.svm("a ~ x + y", table("mixed")).machine, here.machine)
 
 

@@ -8,10 +8,11 @@ import numpy as np
 
 from betahat.core.arrays import Array, Bools, Floats
 from betahat.core.errors import DataError, FitError, FormulaError, quoted
+from betahat.core.progress import report_share
 from betahat.core.values import Cell, Finding
 from betahat.data.source import Source
 from betahat.formula.design import Design
-from betahat.formula.frame import ModelFrame, per_source_row
+from betahat.formula.frame import ModelFrame
 from betahat.formula.rows import Recipe, Rows
 from betahat.formula.survey import LARGEST
 from betahat.formula.terms import Term
@@ -83,7 +84,13 @@ class Features:
 
     def per_row(self, source: Source, work: Callable[[Floats], Floats], count: int) -> Floats:
         """`count` values from the point of each row of a source, or NaN if it is incomplete."""
-        return per_source_row(self.recipe, source, lambda rows: work(self.points(rows)), count)
+        values = np.full((count, source.n_rows), np.nan)
+        # A block can take minutes, so the work stays on this thread, where Ctrl-C reaches it.
+        for block in source.map(self.recipe.columns, lambda block: block):
+            for rows in self.recipe.rows(block):
+                report_share(rows.index[0] / source.n_rows)
+                values[:, rows.index] = work(self.points(rows))
+        return values
 
     def table(self) -> dict[str, list[Cell]]:
         """What is subtracted from each column, and what it is then divided by."""

@@ -21,6 +21,8 @@ from betahat.core.errors import FitError
 
 # Above this effort a fit takes several seconds, which hides the start of a process.
 _SEPARATE = 2e10
+# Iterations times rows. A fit on a thread that needs more starts again in a process.
+_THREAD_READS = 5 * 10**9
 
 
 def effort(n: int, width: int) -> float:
@@ -30,7 +32,13 @@ def effort(n: int, width: int) -> float:
 
 def solve(x: Floats, y: Array, options: Mapping[str, Any]) -> dict[str, Array]:
     """Fit SVC if `y` is whole numbers, or else SVR. The arrays are in libsvm's own layout."""
-    found = (_in_process if effort(*x.shape) > _SEPARATE else _on_thread)(x, y, options)
+    if effort(*x.shape) > _SEPARATE:
+        found = _in_process(x, y, options)
+    else:
+        most = min(options["max_iter"], _THREAD_READS // len(x))
+        found = _on_thread(x, y, {**options, "max_iter": most})
+        if found and not found["converged"] and most < options["max_iter"]:
+            found = _in_process(x, y, options)
     if not found:
         raise FitError(
             "The support vector machine overflowed, because its kernel's values are too large. "
@@ -76,7 +84,8 @@ def _on_thread(x: Floats, y: Array, options: Mapping[str, Any]) -> dict[str, Arr
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="sklearn")
-        threading.Thread(target=work, daemon=True).start()
+        # Not a daemon: BLAS is unloaded at exit, which would crash a fit that is still running.
+        threading.Thread(target=work).start()
         # On Windows, only a wait with a time limit lets Ctrl-C through.
         while not outcome.done():
             wait([outcome], 0.2)
@@ -91,21 +100,22 @@ def _in_process(x: Floats, y: Array, options: Mapping[str, Any]) -> dict[str, Ar
         f"from {__name__} import _serve; _serve(json.loads(sys.argv[2]))"
     )
     arguments = [json.dumps(list(map(str, sys.path))), json.dumps(options)]
+    command, pipe = [sys.executable, "-P", "-c", program, *arguments], subprocess.PIPE
     try:
-        # On any exception, Ctrl-C included, run() kills the process.
-        done = subprocess.run(
-            [sys.executable, "-P", "-c", program, *arguments],
-            input=request.getvalue(),
-            capture_output=True,
-        )
+        process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
     except OSError:
         return _on_thread(x, y, options)
-    if done.returncode:
+    try:
+        answer, _ = process.communicate(request.getvalue())
+    finally:
+        process.kill()
+        process.wait()
+    if process.returncode:
         raise FitError(
-            f"The process that was fitting the model ended with the code {done.returncode}, "
+            f"The process that was fitting the model ended with the code {process.returncode}, "
             "perhaps for lack of memory. Fit a sample of the rows, or use mlp."
         )
-    return dict(np.load(io.BytesIO(done.stdout)))
+    return dict(np.load(io.BytesIO(answer)))
 
 
 def _serve(options: Mapping[str, Any]) -> None:

@@ -140,13 +140,9 @@ class FeatureModel(Learner):
     def _effort(self) -> int:
         """About how many multiplications one prediction takes."""
 
-    def _prepare(self, chances: bool) -> None:
-        """Work out what predictions need, once, before threads share the rows."""
-
     def predictions(self, source: Source, *, chances: bool = True) -> Predictions:
         count = len(self.classes) if chances else 0
         with working("Predicting"):
-            self._prepare(count > 0)
             found = self.features.per_row(source, lambda x: self._answers(x, count > 0), 1 + count)
         if not self.classes:
             return Predictions(found[0])

@@ -11,7 +11,8 @@ from betahat.classify.features_model import FeatureModel, Training
 from betahat.core.arrays import Array, Floats, Ints
 from betahat.core.errors import OptionError
 from betahat.core.options import require_choice, require_count
-from betahat.core.progress import report_share, working
+from betahat.core.progress import working
+from betahat.core.threads import thread_count
 from betahat.core.values import Cell
 from betahat.data.columns import Level
 from betahat.data.opening import Data
@@ -90,8 +91,7 @@ class _Places:
         self.points, self.counts = x, np.bincount(self.of_row)
         # The search expands squared distances, which loses digits far from the origin.
         self._origin = x.mean(axis=0)
-        method = "kd_tree" if x.shape[1] <= 8 else "brute"
-        self._index = NearestNeighbors(algorithm=method).fit(x - self._origin)
+        self._index = NearestNeighbors().fit(x - self._origin)
 
     def around(self, x: Floats, k: int) -> Iterator[tuple[Ints, Ints, Floats]]:
         """Some rows of `x`, the places near each, and their distances: infinite past the k-th."""
@@ -107,11 +107,12 @@ class _Places:
                 distances[distances > radius * (1 + _TIE)] = np.inf
                 settled = np.isinf(distances[:, -1]) | (count == len(self.points))
                 unsettled.append(rows[~settled])
-                report_share((start + rows.size) / waiting.size)
                 yield rows[settled], near[settled], distances[settled]
             waiting, count = np.concatenate(unsettled), 4 * count
 
     def _nearest(self, x: Floats, count: int) -> tuple[Ints, Floats]:
+        # Starting threads costs more than a short search.
+        self._index.n_jobs = thread_count() if len(x) * self.points.size > 10**9 else None
         near = self._index.kneighbors(x - self._origin, count, return_distance=False)
         gaps = self.points[near]
         gaps -= x[:, None]
@@ -151,9 +152,6 @@ class NearestNeighbours(FeatureModel):
     def _lots(self) -> Any:
         # Unlike a generator's methods, its raw bits are the same in every release of NumPy.
         return self._by_place(np.random.PCG64(self.seed).random_raw(self.n) / 2.0**64)
-
-    def _prepare(self, chances: bool) -> None:
-        _ = self._ballots
 
     def _answers(self, x: Floats, chances: bool) -> Floats:
         answers = np.empty((1 + chances * len(self.classes), len(x)))

@@ -227,10 +227,6 @@ class SupportVectorMachine(FeatureModel):
         """Rows at a time, since each has a value for every pair of classes."""
         return 2**21 // max(len(self.classes), 1) ** 2
 
-    def _prepare(self, chances: bool) -> None:
-        if chances:
-            _ = self._sigmoids
-
     def _answers(self, x: Floats, chances: bool) -> Floats:
         if len(x) > (step := self._step):
             parts = (x[start : start + step] for start in range(0, len(x), step))
