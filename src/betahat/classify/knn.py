@@ -98,7 +98,7 @@ class _Places:
         waiting, count = np.arange(len(x)), k + 1
         while waiting.size:
             count, unsettled = min(count, len(self.points)), []
-            step = max(1, min(2**23 // (count * x.shape[1]), max(512, 2**34 // self.points.size)))
+            step = max(1, min(2**23 // (count * x.shape[1]), max(512, 2**36 // self.points.size)))
             for start in range(0, waiting.size, step):
                 rows = waiting[start : start + step]
                 near, distances = self._nearest(x[rows], count)
