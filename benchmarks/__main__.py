@@ -15,10 +15,20 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 import psutil
 
-from benchmarks import categorical, explore, fits, workflow
+from benchmarks import (
+    borrowed,
+    categorical,
+    discriminants,
+    explore,
+    fits,
+    judging,
+    resampling,
+    workflow,
+)
 from benchmarks.in_r import in_r
 
-JOBS = fits.JOBS | workflow.JOBS | explore.JOBS | categorical.JOBS
+AREAS = fits, workflow, explore, categorical, discriminants, borrowed, judging, resampling
+JOBS = {name: job for area in AREAS for name, job in area.JOBS.items()}
 SECONDS_EACH = 3
 
 

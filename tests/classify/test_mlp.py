@@ -6,12 +6,12 @@ import pytest
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 import betahat as bh
-from betahat.classify.features import Features
-from betahat.classify.features_importance import permutation_importance
+from betahat.classify.borrowed.features import Features
 from betahat.classify.mlp import solver_options
 from betahat.cli import run
 from betahat.data.opening import open_source
 from betahat.data.subset import Subset
+from betahat.results.importance import permutation_importance
 from tests.support import assert_close, codes, table
 
 MIXED = table("mixed")

@@ -10,9 +10,9 @@ from scipy.special import expit
 from sklearn.svm import SVC, SVR
 
 import betahat as bh
-from betahat.classify import features_libsvm
-from betahat.classify.features import Features
-from betahat.classify.features_calibration import coupled
+from betahat.classify.borrowed import libsvm
+from betahat.classify.borrowed.calibration import coupled
+from betahat.classify.borrowed.features import Features
 from tests.support import assert_close, case_name, codes, reference, table
 
 module = importlib.import_module("betahat.classify.svm")
@@ -80,7 +80,7 @@ def test_coupling_recovers_probabilities_that_agree():
 @pytest.mark.parametrize("limit", ["_SEPARATE", "_THREAD_READS"])
 def test_a_long_fit_gives_the_same_answer_from_its_own_process(limit, monkeypatch):
     here = bh.svm("a ~ x + y", table("mixed"))
-    monkeypatch.setattr(features_libsvm, limit, 1_000)
+    monkeypatch.setattr(libsvm, limit, 1_000)
     np.testing.assert_equal(bh.svm("a ~ x + y", table("mixed")).machine, here.machine)
 
 

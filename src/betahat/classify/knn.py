@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from betahat.classify.features_model import FeatureModel, Training
+from betahat.classify.borrowed.model import FeatureModel, Training
 from betahat.core.arrays import Array, Floats, Ints
 from betahat.core.errors import OptionError
 from betahat.core.options import require_choice, require_count

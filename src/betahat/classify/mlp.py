@@ -12,11 +12,11 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import softmax
 
-from betahat.classify.features_model import FeatureModel, Training, require_number
+from betahat.classify.borrowed.model import FeatureModel, Training
 from betahat.core.arrays import Array, Floats
 from betahat.core.errors import FitError, OptionError
 from betahat.core.numbers import number
-from betahat.core.options import require_count
+from betahat.core.options import require_count, require_number
 from betahat.core.progress import report_share, report_stage, working
 from betahat.core.threads import serial_blas
 from betahat.core.values import Cell, Finding

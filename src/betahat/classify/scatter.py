@@ -11,7 +11,7 @@ from betahat.formula.design import Design
 from betahat.formula.frame import ModelFrame
 from betahat.formula.rows import Rows
 from betahat.formula.variables import Factor
-from betahat.numeric.matrix import _inner as inner
+from betahat.numeric.matrix import row_products
 from betahat.numeric.triangle import ALIAS_TOLERANCE, Triangle, triangulate
 
 Shape: TypeAlias = Literal["pooled", "separate", "diagonal"]
@@ -50,10 +50,12 @@ class Scatter:
         shifts, means = sums / sizes[:, None], np.zeros((n_classes, p))
         means[present] = origins + shifts
         if shape == "pooled":
-            return cls(shape, counts, means, inner(ordered) - sums.T @ shifts)
+            return cls(shape, counts, means, row_products(ordered) - sums.T @ shifts)
         squares = np.zeros((n_classes, p, p) if shape == "separate" else (n_classes, p))
         for k, part in zip(present, parts, strict=True):
-            squares[k] = inner(part) if shape == "separate" else np.einsum("ij,ij->i", part, part)
+            squares[k] = (
+                row_products(part) if shape == "separate" else np.einsum("ij,ij->i", part, part)
+            )
         squares[present] -= _products(shape, sums, shifts)
         return cls(shape, counts, means, squares)
 
@@ -125,7 +127,7 @@ def triangle_of(
         def products(rows: Rows) -> Floats:
             own = slice(None) if k is None else rows.y == k
             deviations = predictors(rows)[:, own] - means[rows.y[own]].T
-            return inner(basis[1:].T @ deviations[chosen])
+            return row_products(basis[1:].T @ deviations[chosen])
 
         return np.asarray(frame.densely().fold(products) + n * np.outer(basis[0], basis[0]))
 

@@ -11,14 +11,14 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from scipy.special import expit
 
-from betahat.classify.features import Features
-from betahat.classify.features_calibration import coupled, sigmoid
-from betahat.classify.features_libsvm import effort, solve
-from betahat.classify.features_model import FeatureModel, Training, require_number
+from betahat.classify.borrowed.calibration import coupled, sigmoid
+from betahat.classify.borrowed.features import Features
+from betahat.classify.borrowed.libsvm import effort, solve
+from betahat.classify.borrowed.model import FeatureModel, Training
 from betahat.core.arrays import Array, Floats, Ints
 from betahat.core.errors import DataError, FitError, OptionError
 from betahat.core.numbers import number
-from betahat.core.options import require_choice, require_count
+from betahat.core.options import require_choice, require_count, require_number
 from betahat.core.progress import report_share, report_stage, working
 from betahat.core.values import Cell, Finding
 from betahat.data.columns import Level

@@ -83,4 +83,9 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> NoReturn:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    if status == 130:
+        # A library's thread that cannot be interrupted would hold up a normal exit.
+        sys.stderr.flush()
+        os._exit(status)
+    sys.exit(status)

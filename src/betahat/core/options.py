@@ -1,5 +1,6 @@
 """Checks of the options that users pass."""
 
+import math
 from collections.abc import Collection
 from numbers import Integral, Real
 
@@ -36,3 +37,11 @@ def require_flag(option: str, value: object) -> None:
     """Refuse anything but True or False."""
     if not isinstance(value, bool):
         raise OptionError(f"The option {option} must be True or False, but it is {value!r}.")
+
+
+def require_number(option: str, value: object, *, zero: bool = False) -> None:
+    """Refuse anything but a finite number above 0, or with `zero` of at least 0."""
+    size = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not (0 < size < math.inf or (zero and size == 0)):
+        bound = "of at least 0" if zero else "above 0"
+        raise OptionError(f"The option {option} must be a number {bound}, but it is {value!r}.")

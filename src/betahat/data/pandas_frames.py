@@ -79,7 +79,7 @@ def aligned(values: "pd.Series[Any]", frame: pd.DataFrame, name: str) -> "pd.Ser
 
 def beside(frame: pd.DataFrame, columns: Columns) -> pd.DataFrame:
     """The frame with more columns, under its own index."""
-    return frame.assign(**columns)  # type: ignore[arg-type]
+    return pd.concat([frame, table(columns).set_axis(frame.index)], axis=1)
 
 
 def rows_of(frame: pd.DataFrame, rows: Ints) -> pd.DataFrame:

@@ -9,7 +9,6 @@ import numpy as np
 
 from betahat.core.arrays import Array, Bools, Floats, Ints
 from betahat.core.errors import DataError, FormulaError, OptionError, quoted
-from betahat.core.numbers import percent
 from betahat.core.values import Finding
 from betahat.data.columns import (
     Block,
@@ -33,6 +32,7 @@ from betahat.formula.evaluation import (
     learn_calls,
     numeric,
 )
+from betahat.formula.frame import lost_rows
 from betahat.formula.response import MAX_CLASSES, class_position
 from betahat.formula.specification import PerRow, per_row, specify
 from betahat.formula.values import Basis
@@ -241,7 +241,9 @@ class Cases:
     def _findings(self) -> Iterator[Finding]:
         if self.given:
             yield from self.given.origin.findings
-        yield from lost_rows(self.n_dropped, self.truth.size, "a class, a prediction or a weight")
+        yield from lost_rows(
+            self.n_dropped, self.truth.size, "They lack a class, a prediction or a weight."
+        )
         known = len(self.predictable)
         if known < len(self.classes) and (count := np.count_nonzero(self.truth >= known)):
             yield Finding(
@@ -258,18 +260,6 @@ class Cases:
                 "For intervals, give weights that count cases.",
                 "note",
             )
-
-
-def lost_rows(n_dropped: int, n: int, lacking: str) -> Iterator[Finding]:
-    if n_dropped:
-        total = n + n_dropped
-        yield Finding(
-            "rows_dropped",
-            f"For lack of {lacking}, {n_dropped:,} of the {total:,} rows "
-            f"({percent(n_dropped / total)}) are left out.",
-            "If these rows differ from the rest, the results describe only the complete ones.",
-            "note" if n_dropped < 0.05 * total else "caution",
-        )
 
 
 def _weights(text: str | None, source: Source) -> Floats | None:

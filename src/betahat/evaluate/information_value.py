@@ -19,7 +19,8 @@ from betahat.data.columns import Level, as_labels, level_text
 from betahat.data.opening import Data, Frame, as_frame, open_source
 from betahat.data.source import LARGEST_BLOCK, Source, require_rows
 from betahat.evaluate.binning import Bins, binned
-from betahat.evaluate.cases import levels_in, lost_rows, positions_among, whole_column
+from betahat.evaluate.cases import levels_in, positions_among, whole_column
+from betahat.formula.frame import lost_rows
 from betahat.formula.response import class_position, constant_response
 from betahat.formula.specification import specify
 from betahat.results.result import NOT_SAVED, Result, call_text
@@ -91,7 +92,7 @@ def information_value(
         findings=(
             *source.origin.findings,
             *spec.findings,
-            *lost_rows(n_dropped, events.size, f"a value of {spec.response}"),
+            *lost_rows(n_dropped, events.size, f"They are in {spec.response}."),
             *_findings(found, values),
         ),
         library=source.library,

@@ -171,20 +171,25 @@ def require_frame(frame: ModelFrame | None, purpose: str) -> ModelFrame:
     return frame
 
 
-def dropped_rows(found: Survey) -> tuple[Finding, ...]:
-    if not found.n_dropped:
+def lost_rows(n_dropped: int, n: int, cause: str) -> tuple[Finding, ...]:
+    """`cause` is a sentence that says which values are missing."""
+    if not n_dropped:
         return ()
-    total = found.n + found.n_dropped
-    columns = listed(f"{name} ({count:,})" for name, count in found.missing.items())
+    total = n + n_dropped
     return (
         Finding(
             "rows_dropped",
-            f"Missing values left out {found.n_dropped:,} of the {total:,} rows "
-            f"({percent(found.n_dropped / total)}). They are in {columns}.",
+            f"Missing values left out {n_dropped:,} of the {total:,} rows "
+            f"({percent(n_dropped / total)}). {cause}",
             "If these rows differ from the rest, the results describe only the complete ones.",
-            "note" if found.n_dropped < 0.05 * total else "caution",
+            "note" if n_dropped < 0.05 * total else "caution",
         ),
     )
+
+
+def dropped_rows(found: Survey) -> tuple[Finding, ...]:
+    columns = listed(f"{name} ({count:,})" for name, count in found.missing.items())
+    return lost_rows(found.n_dropped, found.n, f"They are in {columns}.")
 
 
 def _leaks(specification: Specification) -> Iterator[Finding]:

@@ -98,7 +98,7 @@ class Matrix:
         else:
             np.multiply(self.dense, roots, out=scaled[:count])
         np.multiply(beside, roots, out=scaled[count:])
-        inner = _inner(scaled)
+        inner = row_products(scaled)
         if not self.sparse:
             return inner
         width = self.width + len(beside)
@@ -154,7 +154,7 @@ class Matrix:
     def whitened_gram(self, weights: Floats | None, basis: Floats) -> Floats:
         """B'X'WXB for the matrix B in `basis`."""
         whitened = self.times(basis)
-        return _inner(whitened if weights is None else whitened * np.sqrt(weights))
+        return row_products(whitened if weights is None else whitened * np.sqrt(weights))
 
     def toarray(self) -> Floats:
         """X', with a row for each column."""
@@ -212,7 +212,7 @@ class QuadraticForm:
         return self._split
 
 
-def _inner(rows: Floats) -> Floats:
+def row_products(rows: Floats) -> Floats:
     """The products of all pairs of rows."""
     count, size = rows.shape
     pieces = size // _PIECE

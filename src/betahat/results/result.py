@@ -105,7 +105,7 @@ class Result(ABC):
             file.write(document.encode(errors="replace"))
 
     def save(self, path: PathLike) -> None:
-        """Write one file that `betahat.load` opens. The rows of the data are left out."""
+        """Write one file that `betahat.load` opens. Rows are kept only where they are the model."""
         from betahat.results.storage import write
 
         self._require_other_file(path)

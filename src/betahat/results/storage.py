@@ -51,7 +51,7 @@ _TYPES = {
     "knn": "classify.knn:NearestNeighbours",
     "svm": "classify.svm:SupportVectorMachine",
     "mlp": "classify.mlp:NeuralNetwork",
-    "features": "classify.features:Features",
+    "features": "classify.borrowed.features:Features",
     "confusion": "evaluate.confusion:Confusion",
     "roc": "evaluate.roc:Roc",
     "information_value": "evaluate.information_value:InformationValue",

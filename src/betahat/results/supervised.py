@@ -18,6 +18,7 @@ from betahat.formula.design import Design
 from betahat.formula.evaluation import columns_of, evaluate, incomplete_rows, numeric
 from betahat.formula.frame import ModelFrame, require_frame
 from betahat.formula.values import Basis, Varying
+from betahat.results.importance import permutation_importance
 from betahat.results.result import NOT_SAVED, Result
 
 _PER_ROW = ("weights", "offset", "cluster")
@@ -203,6 +204,14 @@ class Learner(Supervised):
             "predicted": self.labels(found.values),
             **dict(zip(names, found.chances, strict=True)),
         }
+
+    def importance(self, new: Data | None = None, *, repeats: int = 5, seed: int = 0) -> Frame:
+        """How much the error rate, or the RMSE, rises when each term is shuffled.
+
+        Without `new` it is measured on the training rows, and so includes what was overfitted.
+        The column `measured_on` says which.
+        """
+        return permutation_importance(self, new, repeats=repeats, seed=seed)
 
     def augment(self) -> Frame:
         """The training data with the model's predictions for it."""

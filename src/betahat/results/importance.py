@@ -1,7 +1,7 @@
 """Permutation importance (Breiman, 2001), for any learner."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,13 +9,16 @@ from betahat.core.arrays import Ints
 from betahat.core.errors import DataError
 from betahat.core.options import require_count
 from betahat.core.progress import report_stage, working
+from betahat.core.values import Columns
 from betahat.data.columns import Block
 from betahat.data.opening import Data, Frame, as_frame, open_source
 from betahat.data.source import Source, T, require_rows, scattered
 from betahat.formula.evaluation import columns_of
 from betahat.formula.frame import per_source_row
 from betahat.formula.rows import Recipe
-from betahat.results.supervised import Learner
+
+if TYPE_CHECKING:
+    from betahat.results.supervised import Learner
 
 _MOST_ROWS = 2_000
 
@@ -46,7 +49,7 @@ class Rearranged(Source):
 
 
 def permutation_importance(
-    model: Learner, new: Data | None = None, *, repeats: int = 5, seed: int = 0
+    model: "Learner", new: Data | None = None, *, repeats: int = 5, seed: int = 0
 ) -> Frame:
     """The rise in the error rate, or in the RMSE, when the columns of each term are shuffled.
 
@@ -87,4 +90,10 @@ def permutation_importance(
     rises = {term: rise if abs(rise) > 1e-12 * base else 0.0 for term, rise in rises.items()}
     terms = sorted(rises, key=lambda term: -rises[term])
     library = "pandas" if source.library == "pandas" else model.library
-    return as_frame({"term": terms, "importance": [rises[term] for term in terms]}, library)
+    where = ["training rows" if new is None else "given rows"] * len(terms)
+    columns: Columns = {
+        "term": terms,
+        "importance": [rises[term] for term in terms],
+        "measured_on": where,
+    }
+    return as_frame(columns, library)

@@ -5,14 +5,12 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from betahat.classify.features import Features
-from betahat.classify.features_effects import Curves, dependence, dependence_chart
-from betahat.classify.features_importance import permutation_importance
+from betahat.classify.borrowed.effects import Curves, dependence, dependence_chart
+from betahat.classify.borrowed.features import Features
 from betahat.core.arrays import Array, Floats
 from betahat.core.charts import Chart
 from betahat.core.errors import OptionError
@@ -21,7 +19,6 @@ from betahat.core.options import require_count, require_flag
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.data.columns import Level
-from betahat.data.opening import Data, Frame
 from betahat.data.source import Source
 from betahat.formula.response import Target, class_position
 from betahat.results.result import call_text
@@ -29,14 +26,6 @@ from betahat.results.supervised import Learner, Predictions, Procedure
 
 _ROWS_SCORED = 2_000
 _TERMS_SHOWN = 30
-
-
-def require_number(option: str, value: object, *, zero: bool = False) -> None:
-    """Refuse anything but a finite number above 0, or with `zero` of at least 0."""
-    size = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
-    if not (0 < size < math.inf or (zero and size == 0)):
-        bound = "of at least 0" if zero else "above 0"
-        raise OptionError(f"The option {option} must be a number {bound}, but it is {value!r}.")
 
 
 @dataclass(frozen=True)
@@ -148,13 +137,6 @@ class FeatureModel(Learner):
             return Predictions(found[0])
         positions = np.nan_to_num(found[0], nan=-1).astype(np.intp)
         return Predictions(positions, found[1:] if count else None)
-
-    def importance(self, new: Data | None = None, *, repeats: int = 5, seed: int = 0) -> Frame:
-        """How much the error rate, or the RMSE, rises when each term is shuffled.
-
-        Without `new` it is measured on the training rows, and so includes what was overfitted.
-        """
-        return permutation_importance(self, new, repeats=repeats, seed=seed)
 
     @cached_property
     def _scores(self) -> Mapping[str, float]:

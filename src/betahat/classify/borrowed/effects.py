@@ -5,13 +5,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from betahat.classify.features_importance import Rearranged
 from betahat.core.arrays import Floats, Ints
 from betahat.core.charts import Axis, Chart, Intervals, Layer, Line, Panel
 from betahat.core.errors import DataError
 from betahat.data.columns import Column, Labels, days, is_temporal, level_text
 from betahat.data.source import scattered
 from betahat.formula.rows import Recipe
+from betahat.results.importance import Rearranged
 from betahat.results.supervised import Learner
 
 # For each column drawn: its axis "label", the "places" or level "names", and the "means".

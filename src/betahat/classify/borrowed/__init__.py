@@ -1,0 +1,1 @@
+"""What the models that are borrowed from scikit-learn share."""
