@@ -91,7 +91,9 @@ def run(job_name):
             ratio, target = seconds / our_seconds, job.targets.get(name)
             line += f"{ratio:8.2f}x  differs by {gap:.0e}"
             line += "" if gap <= job.tolerance else " DISAGREES"
-            line += f"  target {target}x {'met' if ratio >= target else 'MISSED'}" if target else ""
+            line += (
+                f"  target {target:.3g}x {'met' if ratio >= target else 'MISSED'}" if target else ""
+            )
             passed &= gap <= job.tolerance and ratio >= (target or 0)
         print(line, flush=True)
     return passed

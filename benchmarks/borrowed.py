@@ -10,7 +10,8 @@ from benchmarks.tables import formula, predictors, regression_table
 from betahat.classify.mlp import solver_options
 
 
-def ours(method, response, n, frame):
+def ours(method, response, share, frame):
+    n = round(share * len(frame))
     return [getattr(bh, method)(formula(response, frame), frame[:n]).predict(frame[n:]).mean()]
 
 
@@ -25,7 +26,8 @@ def estimator(method, classes, n, width):
     return network(**solver_options(n, (16,), 1.0, None, 0))
 
 
-def direct(method, response, n, frame):
+def direct(method, response, share, frame):
+    n = round(share * len(frame))
     numeric = [name for name in predictors(frame) if frame[name].dtype.kind == "f"]
     factors = [frame[name].cat for name in predictors(frame) if name not in numeric]
     x, y = frame[numeric].to_numpy(), frame[response].to_numpy()[:n]
@@ -42,8 +44,8 @@ def job(method, response, n, new, numeric=20, levels=(10, 20)):
         f"{method} of {task}, fit {n:,} rows and predict {new:,}, {numeric + sum(levels)} columns",
         partial(regression_table, n + new, numeric, levels),
         {
-            "betahat": partial(ours, method, response, n),
-            "scikit-learn": partial(direct, method, response, n),
+            "betahat": partial(ours, method, response, n / (n + new)),
+            "scikit-learn": partial(direct, method, response, n / (n + new)),
         },
         {"scikit-learn": 1 / 1.1},
         tolerance=1e-2,
