@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy import stats
 
@@ -119,3 +120,24 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
     )
     assert run(["cross-validate", "knn", "y ~ x", "train.csv", "--option", "kk=1"]) == 2
     assert "Did you mean 'k'" in capsys.readouterr().err
+
+
+def test_the_order_of_differently_weighted_models_does_not_matter():
+    fits = [bh.lm("y ~ x", MIXED), bh.lm("y ~ x + z", MIXED, weights="w")]
+    one, other = bh.compare(*fits), bh.compare(*fits[::-1])
+    assert_close(one.tidy()["rmse"], other.tidy()["rmse"], 1e-12)
+    assert "different_weights" in codes(one)
+
+
+def test_other_rows_with_the_same_classes_are_refused():
+    data = MIXED.with_columns(half=np.arange(160) // 2 % 2)
+    with pytest.raises(bh.BetahatError, match="different rows"):
+        bh.compare(bh.lda("half ~ x", data[::2]), bh.qda("half ~ x", data[1::2]))
+
+
+def test_training_rows_are_recognised_in_another_precision_and_coding():
+    fit = bh.knn("event ~ x + z", MIXED, k=1)
+    glance = bh.confusion(
+        fit, MIXED.cast({"x": pl.Float32, "z": pl.Float32, "event": pl.Boolean})
+    ).glance()
+    assert (glance["measured_on"], glance["accuracy"]) == ("training rows", 1)

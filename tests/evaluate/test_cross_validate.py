@@ -185,3 +185,31 @@ def test_no_errors_is_not_certainty():
 def test_bad_input_names_its_cause(options, message):
     with pytest.raises(bh.BetahatError, match=message):
         bh.cross_validate(bh.lm("y ~ x", MIXED), **options)
+
+
+def test_a_table_of_counts_is_validated_by_its_cases():
+    counts = MIXED.group_by("event", "a", "b").len().sort("event", "a", "b")
+    cases = counts[np.repeat(np.arange(counts.height), counts["len"])].drop("len")
+    weighted = bh.cross_validate(bh.glm("event ~ .", counts, family="binomial", weights="len"))
+    expanded = bh.cross_validate(bh.glm("event ~ .", cases, family="binomial"))
+    assert_close(weighted.tidy()["estimate"], expanded.tidy()["estimate"])
+    assert "160 cases" in weighted.findings[0].message
+
+
+def test_few_events_do_not_push_the_auc_below_chance():
+    fit = bh.glm("y ~ 1", {"y": np.arange(400) < 6}, family="binomial")
+    assert bh.cross_validate(fit).glance()["auc"] == 0.5
+    assert np.isnan(bh.cross_validate(fit, folds=400).glance()["auc"])
+    with pytest.raises(bh.BetahatError, match="cannot measure auc"):
+        bh.cross_validate(fit, folds=400, metric="auc")
+
+
+def test_many_classes_are_each_balanced():
+    y = np.repeat(np.arange(26), 4)
+    fit = bh.lda("y ~ x", {"y": y, "x": y + np.random.default_rng(0).normal(0, 0.1, y.size)})
+    assert bh.cross_validate(fit, folds=4).augment()["y", "fold"].n_unique() == y.size
+
+
+def test_classes_that_depend_on_the_rows_are_refused():
+    with pytest.raises(bh.BetahatError, match="depend on its rows"):
+        bh.cross_validate(bh.lda("cut(y, 3) ~ x", MIXED))

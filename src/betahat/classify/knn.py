@@ -13,7 +13,7 @@ from betahat.core.errors import OptionError
 from betahat.core.options import require_choice, require_count
 from betahat.core.progress import working
 from betahat.core.threads import thread_count
-from betahat.core.values import Cell
+from betahat.core.values import Cell, Finding
 from betahat.data.columns import Level
 from betahat.data.opening import Data
 from betahat.formula.response import Task, target_of
@@ -62,8 +62,21 @@ def knn(
         training = Training.of(target, scale=scale, positive=positive, seed=seed)
     if k > (n := len(training.x)) and not target.frame.source.resampled:
         raise OptionError(f"The option k is {k}, but there are only {n:,} complete rows. Lower it.")
+    capped = Finding(
+        "k_capped",
+        f"There are only {n:,} rows, so k is {n:,} and not {k:,}.",
+        "Lower k.",
+        "invalid",
+    )
     shared = training.fields(
-        knn, (), k=k, weighting=weighting, task=task, scale=scale, positive=positive, seed=seed
+        knn,
+        [capped] * (k > n),
+        k=k,
+        weighting=weighting,
+        task=task,
+        scale=scale,
+        positive=positive,
+        seed=seed,
     )
     return NearestNeighbours(
         x=training.x, y=training.y, k=min(int(k), n), weighting=weighting, seed=int(seed), **shared

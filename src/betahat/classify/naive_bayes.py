@@ -90,7 +90,7 @@ def naive_bayes(
             centred_means=scatter.means,
             sds=sds,
             tables=tables,
-            findings=(*frame.findings, *findings, *_identifiers(factors, frame.survey.n)),
+            findings=(*frame.findings, *findings),
         )
     )
 
@@ -154,13 +154,6 @@ def _spreads(scatter: Scatter, design: Design, classes: list[str]) -> tuple[Floa
         remedy = "If the column holds codes or few values, put it inside factor()."
         findings.append(Finding("constant_in_class", message, remedy))
     return sds, findings
-
-
-def _identifiers(factors: Mapping[str, Factor], n: int) -> list[Finding]:
-    if not (names := [text for text, x in factors.items() if len(x.levels) > max(20, n / 2)]):
-        return []
-    message = f"Most levels of {quoted(names)} have one row, so the model memorises those rows."
-    return [Finding("identifier", message, "Leave out identifiers, or group the levels.")]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

@@ -102,7 +102,7 @@ def split(
 
 def _value(text: str) -> Any:
     try:
-        return ast.literal_eval(text)
+        return ast.literal_eval(text.title() if text.lower() in ("true", "false") else text)
     except (ValueError, SyntaxError):
         return text
 
@@ -197,7 +197,7 @@ def compare(
     Args:
         methods: The methods to try. By default, all that suit the response and the table's size.
     """
-    source, names = reading.open(data), methods and [x.replace("-", "_") for x in methods]
+    source, names = reading.open(data), methods and ",".join(methods).replace("-", "_").split(",")
     _deliver(
         lambda: bh.compare(formula, source, methods=names, **asdict(folds)), source, output, best
     )

@@ -146,7 +146,7 @@ class Cases:
             labels = as_labels(whole_column(text, source, model.design.learnt))
             found = levels_in(text, labels)
             classes += tuple(x for x in found if level_text(x) not in model.class_names)
-            truth = positions_among(labels, classes)
+            truth = np.where(truth < len(model.classes), truth, positions_among(labels, classes))
         counts = _weights(weighting, source)
         about = (model, "", model.formula, text, given, source)
         return cls(*about, classes, truth, weighting, counts, n_dropped)
@@ -167,7 +167,13 @@ class Cases:
         labels = as_labels(whole_column(spec.response, source))
         classes = levels_in(spec.response, labels)
         if classes in ((0,), (1,)):
-            classes = (0, 1)
+            # The other class of a 0/1 column is implied, unless the predictions name another.
+            others = as_labels(whole_column(spec.predictors[0], source))
+            if not any(
+                n and x not in (0, 1) and (isinstance(x, str) or x % 1 == 0)
+                for x, n in zip(others.levels, others.counts(), strict=True)
+            ):
+                classes = (0, 1)
         about = (None, spec.predictors[0], spec.text, spec.response, given, source)
         truth, counts = positions_among(labels, classes), _weights(weighting, source)
         return cls(*about, classes, truth, weighting, counts, 0)

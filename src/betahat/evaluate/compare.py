@@ -15,6 +15,7 @@ from betahat.core.progress import report_stage, working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.data.source import Source
 from betahat.evaluate.cross_validate import scheme, score_chart
+from betahat.evaluate.overlap import fingerprints
 from betahat.evaluate.plan import Options, Plan, Trial, procedure_of, quietly
 from betahat.evaluate.scores import HEADINGS, FoldScores, best_of
 from betahat.formula.response import target_of
@@ -26,6 +27,12 @@ _CHOSEN = Finding(
     "best_of_several",
     "The best model was chosen on these same folds, so its figures are a little optimistic.",
     "Test it on rows that had no part in the choice.",
+    "note",
+)
+_UNWEIGHTED = Finding(
+    "different_weights",
+    "The models were fitted with different weights, so they are all judged with none.",
+    "If some rows matter more than others, give every model the same weights.",
     "note",
 )
 
@@ -68,7 +75,12 @@ def compare(
             models, findings, arguments = _named(fits, methods), [], fits
         plan = Plan.of(next(iter(models.values())), options)
         chosen, plans = plan.chosen_metric(metric), dict(_shared(plan, models))
+        if any(not np.array_equal(own.weights, plan.weights) for own in plans.values()):
+            plans = {x: replace(own, weights=np.ones(own.rows.size)) for x, own in plans.items()}
+            plan = plans[next(iter(models))]
+            findings.append(_UNWEIGHTED)
         trials: dict[str, Trial] = {}
+        failures: list[FitError] = []
         for name, model in models.items():
             try:
                 trials[name] = plans[name].run(procedure_of(model, "compare"), name)
@@ -76,8 +88,9 @@ def compare(
                 if not automatic:
                     raise FitError(f"With {name}: {error}") from error
                 findings.append(_skipped(name, error))
+                failures.append(error)
     if not trials:
-        raise FitError(" ".join(finding.message for finding in findings[-1:]))
+        raise failures[0]
     names = list(trials)
     names = [names[i] for i in best_of([trial.scores for trial in trials.values()], chosen)]
     for name, trial in trials.items():
@@ -99,7 +112,15 @@ def compare(
         n_dropped=plan.fit.training_rows("compare").survey.n_dropped,
         scheme=scheme(plan),
         fitted={name: models[name] for name in names},
-        findings=(*plan.findings, *findings, *([_CHOSEN] * (len(names) > 1))),
+        findings=(
+            *(
+                x
+                for x in plan.findings
+                if x.code != "weighted_folds" or _UNWEIGHTED not in findings
+            ),
+            *findings,
+            *([_CHOSEN] * (len(names) > 1)),
+        ),
         library=plan.fit.library,
         call=call_text("compare", *arguments, **given),
     )
@@ -173,16 +194,32 @@ def _shared(plan: Plan, models: Mapping[str, Supervised]) -> Iterator[tuple[str,
             )
         if bool(model.classes) != bool(plan.fit.classes):
             raise FitError(f"Of {first} and {name}, one predicts classes and the other numbers.")
-        if not np.array_equal(truth(own), expected):
+        if not (np.array_equal(truth(own), expected) and _same_predictors(plan, own)):
             same = model.response == plan.fit.response
             raise FitError(
-                f"{first} and {name} were fitted to different rows, or to rows in another order. "
-                "Fit them to the same table."
+                f"{first} and {name} were fitted to different rows, or to rows in another order, "
+                "coding "
+                "or units. Fit them to the same table."
                 if same
                 else f"{first} models {plan.fit.response} but {name} models {model.response}. "
                 "Only models of the same response can be compared."
             )
         yield name, own
+
+
+def _same_predictors(one: Plan, other: Plan) -> bool:
+    """Whether the columns that both tables have agree. Sorted classes alone can hide other rows."""
+    frames = [plan.fit.training_rows("compare") for plan in (one, other)]
+    if frames[0].source is frames[1].source:
+        return bool(np.array_equal(one.rows, other.rows))
+    used = dict.fromkeys(name for frame in frames for name in frame.recipe.columns)
+    names = [name for name in used if all(name in frame.source for frame in frames)]
+    if not names:
+        return True
+    first, second = frames[0].source, frames[1].source
+    return np.array_equal(
+        fingerprints(first, names, one.rows), fingerprints(second, names, other.rows)
+    )
 
 
 def _baseline(plan: Plan, trial: Trial) -> float:

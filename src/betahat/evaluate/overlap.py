@@ -95,8 +95,8 @@ def _compared(
     training: Source, used: Ints | None, source: Source, rows: Ints | None, columns: Sequence[str]
 ) -> tuple[Standing, int, int]:
     """The verdict, the number of rows that equal a training row, and the number of rows."""
-    old, old_counts = np.unique(_fingerprints(training, columns, used), return_counts=True)
-    new, new_counts = np.unique(_fingerprints(source, columns, rows), return_counts=True)
+    old, old_counts = np.unique(fingerprints(training, columns, used), return_counts=True)
+    new, new_counts = np.unique(fingerprints(source, columns, rows), return_counts=True)
     places = np.minimum(old.searchsorted(new), old.size - 1)
     before = np.where(old[places] == new, old_counts[places], 0)
     m, n, count = int(old_counts.sum()), int(new_counts.sum()), int(new_counts[before > 0].sum())
@@ -108,12 +108,13 @@ def _compared(
     spanning = int(((before == 1) & (new_counts == 1)).sum())
     within = int((old_counts == 2).sum() + (new_counts[before == 0] == 2).sum())
     chance = at_least(spanning, spanning + within, 2 * m * n / ((m + n) * (m + n - 1)))
-    if (old.size, new.size) == (m, n) or chance < _BY_CHANCE:
+    # A lone repeated row is a feature of many real tables.
+    if ((old.size, new.size) == (m, n) and count > min(1, n / 10)) or chance < _BY_CHANCE:
         return "training rows" if count == n else "partly training rows", count, n
     return "unknown" if count > n / 2 else "held-out rows", count, n
 
 
-def _fingerprints(source: Source, columns: Sequence[str], rows: Ints | None) -> Array:
+def fingerprints(source: Source, columns: Sequence[str], rows: Ints | None) -> Array:
     def on_block(block: Block) -> Array:
         mixed = np.zeros(block.size, np.uint64)
         for name in columns:
@@ -131,8 +132,10 @@ def _bits(column: Column) -> Array:
         column = column.spread([_as_number(level) for level in column.levels], np.nan)
     values = numbers(column) + 0.0
     values[np.isnan(values)] = np.nan
-    # The last digits are rounded away, since a trip through a text file can change them.
-    return (values.view(np.uint64) + 0x8000) >> 16
+    # A trip through a text file or a 32-bit column changes the last digits of fractions.
+    with np.errstate(all="ignore"):
+        rounded = np.where(values % 1 == 0, values, values.astype(np.float32))
+    return rounded.view(np.uint64) ^ rounded.view(np.uint64) >> 29
 
 
 def _as_number(level: Level) -> float:

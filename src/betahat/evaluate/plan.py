@@ -21,7 +21,7 @@ from betahat.formula.frame import ModelFrame, dropped_rows
 from betahat.formula.variables import Factor
 from betahat.results.supervised import Predictions, Procedure, Supervised
 
-MAX_FITS = 100_000
+MAX_FITS, MAX_CASES = 100_000, 10_000_000
 
 
 def procedure_of(fit: object, purpose: str) -> Procedure:
@@ -78,18 +78,22 @@ class Trial:
 
 @dataclass(frozen=True)
 class Plan:
-    """`rows` are the model's rows in its source. `parts` has each one's fold, for each repeat."""
+    """`rows` are the model's rows in its source. `parts` has each one's fold, for each repeat.
+
+    With `cases`, the table is one of counts, and each row is repeated once for each of its cases.
+    """
 
     fit: Supervised
     rows: Ints
     weights: Floats
     parts: tuple[Ints, ...]
     options: Options
+    cases: bool
 
     @classmethod
     def of(cls, fit: Supervised, options: Options) -> "Plan":
         frame = fit.training_rows("Cross-validation")
-        rows, weights = used_rows(frame)
+        rows, weights, cases = _units(fit)
         source, strata, groups = frame.source, None, None
         if options.folds > rows.size or options.folds * options.repeats > MAX_FITS:
             raise OptionError(
@@ -100,12 +104,13 @@ class Plan:
         if not isinstance(options.strata, bool | None):
             strata = strata_of(column_at(source, "strata", options.strata, rows))[0]
         elif options.strata or (options.strata is None and fit.classes):
-            strata = strata_of(fit.observed(source)[rows])[0]
+            truth = fit.observed(source)[rows]
+            strata = truth if fit.classes else strata_of(truth)[0]
         if (name := options.groups) is not None:
             groups = groups_of(column_at(source, "groups", name, rows), name, rows, options.folds)
         rng, shares = np.random.default_rng(options.seed), np.full(options.folds, 1 / options.folds)
         parts = tuple(deal(rows.size, shares, strata, groups, rng) for _ in range(options.repeats))
-        return cls(fit, rows, weights, parts, options)
+        return cls(fit, rows, weights, parts, options, cases)
 
     def chosen_metric(self, metric: str | None) -> str:
         metrics = OF_CLASSES if self.fit.classes else OF_NUMBERS
@@ -114,7 +119,8 @@ class Plan:
 
     def for_model(self, fit: Supervised) -> "Plan":
         """The same folds for another model of the same rows, which may be in another table."""
-        return replace(self, fit=fit, rows=used_rows(fit.training_rows("compare"))[0])
+        rows, weights, cases = _units(fit)
+        return replace(self, fit=fit, rows=rows, weights=weights, cases=cases)
 
     def _held_out(
         self, procedure: Procedure, inside: Array
@@ -128,8 +134,11 @@ class Plan:
         if model.response != self.fit.response:
             raise FitError(f"Every formula must have the same response, {self.fit.response}.")
         if bool(model.classes) != bool(self.fit.classes):
+            raise FitError("One of it and the first model predicts classes, and the other numbers.")
+        if set(model.class_names) - set(self.fit.class_names):
             raise FitError(
-                "Its training rows make the response classes in place of numbers. Give task=."
+                f"Its classes, {quoted(model.class_names)}, depend on its rows. Write the "
+                "response so that they are fixed, as with the breaks of cut()."
             )
         if found.chances is None:
             return model, found, model.observed(test)
@@ -158,13 +167,17 @@ class Plan:
         if (lost := np.flatnonzero(values < 0 if classes else ~np.isfinite(values))).size:
             raise FitError(
                 f"The model of the other folds has no prediction for row {self.rows[lost[0]] + 1}. "
-                "Use a link that gives every row a possible mean, and columns that every row has."
+                "Use only the rows that are complete in every formula that is tried."
             )
         found = Predictions(values, chances if classes else None)
         return Trial(score(found, truth, self.weights, parts, folds), found, truth, ())
 
     def run(self, procedure: Procedure, label: str = "Cross-validating") -> Trial:
         seen = _Seen(self.fit)
+        if self.cases:
+            # A weight of 1 that still keeps its column out of the formula's dot.
+            weights = self.fit.training_rows("Cross-validation").recipe.weights
+            procedure = procedure.changed({"weights": f"({weights}) / ({weights})"})
         with quietly():
             trials = [self._repeat(procedure, parts, label, seen) for parts in self.parts]
         scores = FoldScores.of_repeats([trial.scores for trial in trials])
@@ -174,6 +187,15 @@ class Plan:
     def findings(self) -> tuple[Finding, ...]:
         frame = self.fit.training_rows("Cross-validation")
         findings = [*frame.source.origin.findings, *dropped_rows(frame.survey)]
+        if weights := frame.recipe.weights:
+            message = (
+                f"The weights {weights} are read as counts, so the folds share out the "
+                f"{self.rows.size:,} cases and not the rows."
+                if self.cases
+                else f"Whole rows are held out, and the figures are weighted by {weights}."
+            )
+            remedy = "If that is not what the weights mean, use a table with a row for each case."
+            findings.append(Finding("weighted_folds", message, remedy, "note"))
         if frame.cluster and not self.options.groups:
             message = (
                 f"The rows are clustered by {frame.cluster}, but the folds split the clusters, so "
@@ -181,6 +203,29 @@ class Plan:
             )
             findings.append(Finding("clusters_split", message, "For new clusters, give groups=."))
         return tuple(findings)
+
+
+def _units(fit: Supervised) -> tuple[Ints, Floats, bool]:
+    """What is dealt into folds: the rows with their weights, or the cases of a table of counts.
+
+    Holding out a whole cell of such a table would leave a model with no sign that it exists.
+    """
+    frame = fit.training_rows("Cross-validation")
+    rows, weights = used_rows(frame)
+    if fit.classes and weights.max() > 1 and not (weights % 1).any():
+        direction = np.random.default_rng(0).random(frame.design.width)
+        place, y = frame.collect(lambda rows: [rows.x.times(direction).round(9), rows.index])
+        cells = np.unique(np.stack([place, fit.observed(frame.source)[y]]), axis=1).shape[1]
+        # In such a table, the classes share their predictors' values and the counts vary.
+        if np.unique(place).size <= 0.75 * cells and np.unique(weights).size > len(fit.classes):
+            if weights.sum() > MAX_CASES:
+                raise FitError(
+                    f"The weights count {weights.sum():,.0f} cases, and at most {MAX_CASES:,} can "
+                    "be dealt into folds. With so many, confusion() of the fit itself is honest."
+                )
+            rows = rows.repeat(weights.astype(np.intp))
+            return rows, np.ones(rows.size), True
+    return rows, weights, False
 
 
 def used_rows(frame: ModelFrame) -> tuple[Ints, Floats]:

@@ -216,6 +216,13 @@ def _findings(names: Sequence[str], figures: Sequence[Figures]) -> Iterator[Find
             "If another class is the event, name it with positive. If low scores are meant to "
             "point to the event, write I(-score).",
         )
+    if where(lambda x: x.get("auc_against", 1) < 0.45):
+        yield Finding(
+            "rival_below_chance",
+            "The second AUC is under 0.5, so its scores may point to the other class, which would "
+            "make the difference meaningless.",
+            'If low scores point to the event, write against="I(-score)".',
+        )
     if found := where(lambda x: 0 < min(x["n_events"], x["n_others"]) < _FEW_CASES):
         yield Finding(
             "few_cases",

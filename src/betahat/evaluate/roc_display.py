@@ -87,7 +87,9 @@ def _lines(result: "Roc", x: str, y: str) -> list[Layer]:
     for i, name in _shown(result):
         sides = [(result.curves[i], name)]
         if result.rival_curves:
-            first, second = (f"{name}, {x}" if name else x for x in ("first", "second"))
+            first, second = (
+                f"{name}, {x}" if name else x for x in ("judged", f"against {result.against}")
+            )
             sides = [(result.curves[i], first), (result.rival_curves[i], second)]
         for curve, group in sides:
             across, up = 1 - curve[x] if x == "specificity" else curve[x], curve[y]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from betahat.core.arrays import Array, Floats, Ints
+from betahat.core.errors import OptionError
 from betahat.evaluate.ranking import area
 from betahat.numeric import tails
 from betahat.numeric.proportions import wilson_limits
@@ -99,13 +100,20 @@ def _mean_area(chances: Floats, truth: Ints, weights: Floats) -> float:
 def _areas(
     chances: Floats, truth: Ints, weights: Floats, parts: Ints, folds: int
 ) -> tuple[float, Floats]:
-    """Each fold has its own model, so scores are ranked within folds where every fold allows it."""
+    """The mean over the folds that have two classes.
+
+    Scores of different folds are never ranked together: a fold that holds an event has a model
+    that lacks it, and so scores lower.
+    """
     present = np.bincount(parts * len(chances) + truth, minlength=folds * len(chances)) > 0
-    if present.reshape(folds, -1).sum(axis=1).min() < 2:
-        return _mean_area(chances, truth, weights), np.full(folds, np.nan)
-    inside = (parts == fold for fold in range(folds))
+    usable = np.flatnonzero(present.reshape(folds, -1).sum(axis=1) > 1)
+    if usable.size < 2:
+        return math.nan, np.full(folds, np.nan)
+    inside = (parts == fold for fold in usable)
     areas = np.array([_mean_area(chances[:, x], truth[x], weights[x]) for x in inside])
-    return float(areas.mean()), areas - areas.mean()
+    pulls = np.zeros(folds)
+    pulls[usable] = (areas - areas.mean()) * folds / usable.size
+    return float(areas.mean()), pulls
 
 
 def score(found: Predictions, truth: Array, weights: Floats, parts: Ints, folds: int) -> FoldScores:
@@ -148,5 +156,9 @@ def score(found: Predictions, truth: Array, weights: Floats, parts: Ints, folds:
 
 def best_of(scores: Sequence[FoldScores], metric: str) -> list[int]:
     """Positions from the best to the worst. Of equals, the earlier comes first."""
+    if any(math.isnan(x[metric]) for x in scores):
+        raise OptionError(
+            f"These folds cannot measure {metric}. Use fewer folds, or another metric."
+        )
     sign = -1 if metric in HIGHER_IS_BETTER else 1
     return list(np.argsort([round(sign * x[metric], 12) for x in scores], kind="stable").tolist())

@@ -157,7 +157,7 @@ class ModelFrame:
             *self.specification.findings,
             *dropped_rows(self.survey),
             *_leaks(self.specification),
-            *_lookalike_levels(self.design),
+            *_doubtful_levels(self.design, self.survey.n),
         )
 
 
@@ -204,8 +204,15 @@ def _leaks(specification: Specification) -> Iterator[Finding]:
             )
 
 
-def _lookalike_levels(design: Design) -> Iterator[Finding]:
+def _doubtful_levels(design: Design, n: int) -> Iterator[Finding]:
     for text, variable in design.variables.items():
+        if isinstance(variable, Factor) and len(variable.levels) > max(20, n / 2):
+            yield Finding(
+                "identifier",
+                f"'{text}' has {len(variable.levels):,} levels in {n:,} rows, so the model can "
+                "learn the training rows by heart.",
+                "Leave it out if it is an identifier, or group its levels.",
+            )
         if isinstance(variable, Factor) and (pair := lookalikes(variable.positions)):
             yield Finding(
                 "similar_levels",

@@ -8,7 +8,6 @@ from betahat.core.errors import FitError, listed
 from betahat.core.values import Columns, Finding
 from betahat.formula.design import Design
 from betahat.formula.frame import ModelFrame
-from betahat.formula.variables import Factor
 from betahat.numeric.triangle import Triangle
 from betahat.regression.estimates import Estimates
 
@@ -65,7 +64,7 @@ def _nearly_aliased(design: Design, triangle: Triangle) -> list[str]:
 
 
 def coefficient_findings(
-    design: Design, estimates: Estimates, triangle: Triangle, n: int
+    design: Design, estimates: Estimates, triangle: Triangle
 ) -> Iterator[Finding]:
     if estimates.rank < design.width:
         yield _aliased(estimates)
@@ -79,14 +78,6 @@ def coefficient_findings(
             "estimates are unstable.",
             "Remove one of them. For powers of one column, use poly().",
         )
-    for text, variable in design.variables.items():
-        if isinstance(variable, Factor) and len(variable.levels) > max(20, 0.6 * n):
-            yield Finding(
-                "identifier",
-                f"{text} has {len(variable.levels):,} levels in {n:,} rows, so it looks like an "
-                "identifier. It fits the rows by remembering them.",
-                "Leave it out of the formula.",
-            )
 
 
 def exact_fit(squares: float, fitted_squares: float, df: int) -> Iterator[Finding]:

@@ -9,11 +9,10 @@ import numpy as np
 
 from betahat.core.arrays import Floats
 from betahat.core.errors import OptionError
-from betahat.core.numbers import number, p_clause, percent
 from betahat.core.options import require_choice, require_flag, require_fraction
 from betahat.core.progress import working
 from betahat.core.threads import crunching
-from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
+from betahat.core.values import Cell, Columns, Finding, Page
 from betahat.data.columns import Block
 from betahat.data.opening import Data, Frame, as_frame
 from betahat.data.source import Source
@@ -28,10 +27,10 @@ from betahat.regression import glm_fitting
 from betahat.regression.comparison import Comparison, RowsUsed
 from betahat.regression.estimates import Estimates
 from betahat.regression.findings import (
-    clear_terms,
     coefficient_findings,
     require_enough_rows,
 )
+from betahat.regression.glm_summary import ratios, summary_page
 from betahat.regression.irls import Likelihood, maximise
 from betahat.regression.model import Regression
 from betahat.regression.outcome import Outcome, binomial_outcome, numeric_response
@@ -169,7 +168,7 @@ def _fit(
         estimates, robust = with_sandwich(frame, family, replace(estimates, df=math.inf), n, kind)
         findings = [f for f in findings if f.code not in ("overdispersion", "fractional_counts")]
         findings += robust.findings
-    noticed = coefficient_findings(design, estimates, triangle, n)
+    noticed = coefficient_findings(design, estimates, triangle)
     findings += (f for f in noticed if optimum.direction is None or f.code != "nearly_aliased")
     return GeneralizedLinearModel(
         formula=frame.specification.text,
@@ -228,7 +227,7 @@ class GeneralizedLinearModel(Regression):
         return Likelihood(self.training_rows(purpose), self.family, self.mean, self.n)
 
     @property
-    def _summary_method(self) -> Method:
+    def summary_method(self) -> Method:
         small = (self.n + 1_000) * self.estimates.rank <= PROFILED_SIZE
         regular = self.converged and not self.robust
         return (
@@ -247,9 +246,7 @@ class GeneralizedLinearModel(Regression):
 
     def _portable(self) -> Self:
         return (
-            replace(self, profile=self._usual_profile)
-            if self._summary_method == "profile"
-            else self
+            replace(self, profile=self._usual_profile) if self.summary_method == "profile" else self
         )
 
     def _limits(self, level: float, method: Method) -> Floats:
@@ -264,7 +261,7 @@ class GeneralizedLinearModel(Regression):
         return self._usual_profile if level == 0.95 else self._profile(level)
 
     def _tidy(self, level: float = 0.95, method: Method | None = None) -> Columns:
-        return self._coefficient_columns(self._limits(level, method or self._summary_method))
+        return self._coefficient_columns(self._limits(level, method or self.summary_method))
 
     def tidy(
         self, *, level: float = 0.95, method: Method | None = None, exponentiate: bool = False
@@ -277,7 +274,7 @@ class GeneralizedLinearModel(Regression):
         """
         require_flag("exponentiate", exponentiate)
         columns = self._tidy(level, method)
-        return as_frame({**columns, **_ratios(columns)} if exponentiate else columns, self.library)
+        return as_frame({**columns, **ratios(columns)} if exponentiate else columns, self.library)
 
     def odds_ratios(self, *, level: float = 0.95, method: Method | None = None) -> Frame:
         """`tidy` with the estimates and limits as odds ratios."""
@@ -366,7 +363,7 @@ class GeneralizedLinearModel(Regression):
             raise OptionError("predict_proba needs a binomial model of two classes. Use predict.")
         return self._table_for(source, dict(zip(self.class_names, chances, strict=True)))
 
-    def _overall_test(self) -> tuple[str, float, float]:
+    def overall_test(self) -> tuple[str, float, float]:
         """The name, statistic and p-value of the test of all terms at once."""
         df, gain = self.df_model, self.null_deviance - self.deviance
         if self.robust:
@@ -386,7 +383,7 @@ class GeneralizedLinearModel(Regression):
         return 1 - self.deviance / self.null_deviance if self.null_deviance > 0 else math.nan
 
     def glance(self) -> dict[str, Cell]:
-        _, statistic, p_value = self._overall_test()
+        _, statistic, p_value = self.overall_test()
         shape = {"theta": self.family.theta, "theta_std_error": self.theta_error}
         return {
             "n": self.n,
@@ -403,7 +400,7 @@ class GeneralizedLinearModel(Regression):
             "statistic": statistic,
             "p_value": p_value,
             "df": self.df_model,
-            "interval": self._summary_method,
+            "interval": self.summary_method,
             "converged": self.converged,
         }
 
@@ -435,55 +432,4 @@ class GeneralizedLinearModel(Regression):
         return deviance_table(self, kind)
 
     def _summary(self) -> Page:
-        family, (name, statistic, p_value) = self.family, self._overall_test()
-        kind = "by profile likelihood" if self._summary_method == "profile" else "Wald's"
-        table = self._coefficient_table(f"The intervals are {kind}.")
-        facts = [
-            self._rows_fact(),
-            ("Null deviance", f"{number(self.null_deviance, 6)} on {self.df_null:,} df"),
-            ("Residual deviance", f"{number(self.deviance, 6)} on {self.df_residual:,} df"),
-        ]
-        if self.df_model:
-            df = f"{self.df_model:,} and {self.df_residual:,}" if name == "F" else self.df_model
-            facts.append((name, f"{number(statistic)} on {df} df, {p_clause(p_value)}"))
-        if family.free_dispersion:
-            facts.append(("Dispersion", number(self.estimates.dispersion)))
-        if family.name == "negative_binomial":
-            error = (
-                "fixed" if self.theta_error is None else f"std. error {number(self.theta_error)}"
-            )
-            facts.append(("Theta", f"{number(family.theta)} ({error})"))
-        if not math.isnan(self.log_lik):
-            facts.append(("AIC", f"{self.aic:.2f} (BIC {self.bic:.2f})"))
-        parts: list[Part] = [table, *self._ratio_table(table.columns), Facts("", facts)]
-        if self.outcome:
-            parts.insert(0, Facts("", [("Event", self.outcome.label)]))
-        subject = f"the probability of {self.outcome.label}" if self.outcome else self.response
-        lead = (
-            f"The model of {subject} explains {percent(self.deviance_explained)} of the deviance "
-            f"over {self.n:,} rows. {clear_terms(table.columns, self.design.intercept)}"
-        )
-        logistic = (family.name, family.link_name) == ("binomial", "logit")
-        title = f"Generalised linear model: {family.name} family, {family.link_name} link"
-        return Page(
-            "Logistic regression" if logistic else title, self.formula, parts, self.findings, lead
-        )
-
-    def _ratio_table(self, columns: Columns) -> list[Table]:
-        if self.family.link_name not in ("logit", "log") or not self.df_model:
-            return []
-        if self.family.link_name == "logit":
-            title, note = "Odds ratio", "These multiply the odds, not the probability."
-        else:
-            title, note = "Risk ratio" if self.outcome else "Ratio of means", ""
-        if any(len(term.variables) > 1 for term in self.design.terms):
-            note += " An interaction's figure is a ratio of such ratios."
-        shown = {"term": columns["term"], **_ratios(columns)}
-        headers = {"term": "", "estimate": title, "conf_low": "2.5%", "conf_high": "97.5%"}
-        slopes = {name: values[self.design.intercept :] for name, values in shown.items()}
-        return [Table("Effect of one more unit", slopes, headers, note.strip())]
-
-
-def _ratios(columns: Columns) -> Columns:
-    with np.errstate(over="ignore"):
-        return {name: np.exp(columns[name]) for name in ("estimate", "conf_low", "conf_high")}  # type: ignore[arg-type]
+        return summary_page(self)

@@ -118,7 +118,7 @@ def linear_model(
         frame=frame,
         findings=(
             *frame.findings,
-            *coefficient_findings(design, estimates, triangle, n),
+            *coefficient_findings(design, estimates, triangle),
             *exact_fit(squares, float(effects @ effects), df),
             *(robust.findings if robust else ()),
         ),
@@ -275,7 +275,7 @@ class LinearModel(Regression):
     def _summary(self) -> Page:
         statistic, p_value = self._f_test()
         facts = [
-            self._rows_fact(),
+            self.rows_fact(),
             ("Residual standard error", f"{number(self.sigma)} on {self.df_residual:,} df"),
             ("R²", f"{number(self.r_squared)} (adjusted {number(self.adj_r_squared)})"),
             (
@@ -288,7 +288,7 @@ class LinearModel(Regression):
         if not self.df_model:
             del facts[2:4]
         note = "" if self.design.intercept else "With no intercept, R² is measured about zero."
-        table = self._coefficient_table(note)
+        table = self.coefficient_table(note)
         lead = (
             f"The model accounts for {percent(self.r_squared)} of the variation in "
             f"{self.response} over {self.n:,} rows, and its residual standard error is "

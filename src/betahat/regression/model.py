@@ -180,7 +180,7 @@ class Regression(Supervised):
             return columns
         return {**columns, "std_estimate": self.estimates.coefficients * self.spreads}
 
-    def _coefficient_table(self, note: str) -> Table:
+    def coefficient_table(self, note: str) -> Table:
         letter = "z" if np.isinf(self.estimates.df) else "t"
         headers = {
             "term": "",
@@ -196,7 +196,7 @@ class Regression(Supervised):
             note = f"Standard errors are {self.robust.description}. {note}".strip()
         return Table("Coefficients", self._tidy(), headers, note)
 
-    def _rows_fact(self) -> tuple[str, str]:
+    def rows_fact(self) -> tuple[str, str]:
         dropped = self.rows_used.n_dropped
         return "Rows", f"{self.n:,} used, {dropped:,} left out" if dropped else f"{self.n:,}"
 

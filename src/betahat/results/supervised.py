@@ -17,6 +17,7 @@ from betahat.data.source import Source
 from betahat.formula.design import Design
 from betahat.formula.evaluation import columns_of, evaluate, incomplete_rows, numeric
 from betahat.formula.frame import ModelFrame, require_frame
+from betahat.formula.parser import parse_formula
 from betahat.formula.values import Basis, Varying
 from betahat.results.importance import permutation_importance
 from betahat.results.result import NOT_SAVED, Result
@@ -54,7 +55,10 @@ class Procedure:
     @property
     def formula(self) -> str:
         """The formula that it starts from."""
-        return self.first if isinstance(self.first, str) else self.first.formula
+        if not isinstance(self.first, str):
+            return self.first.formula
+        parsed = parse_formula(self.first)
+        return f"{parsed.response.text if parsed.response else ''} ~ {parsed.predictors.text}"
 
     @property
     def tunable(self) -> list[str]:
@@ -135,6 +139,9 @@ class Supervised(Result):
         """
         text, known = self.response, self.design.learnt
         positions, share = {x: i for i, x in enumerate(self.class_names)}, self._as_number
+
+        if self.classes == (0, 1):
+            positions = {"0": 0, "1": 1, "FALSE": 0, "TRUE": 1} | positions
 
         def on_block(block: Block) -> Array:
             value = evaluate(text, block, known)

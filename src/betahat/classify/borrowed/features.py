@@ -102,7 +102,7 @@ class Features:
             "scale": np.where(self.used, self.scale, np.nan).tolist(),
         }
 
-    def findings(self, n: int) -> Iterator[Finding]:
+    def findings(self) -> Iterator[Finding]:
         if not self.used.all():
             names = quoted(np.array(self.design.names)[~self.used])
             yield Finding(
@@ -111,14 +111,6 @@ class Features:
                 "Remove them from the formula.",
                 "note",
             )
-        for text, variable in self.design.variables.items():
-            if isinstance(variable, Factor) and len(variable.levels) > max(20, n / 2):
-                yield Finding(
-                    "identifier",
-                    f"'{text}' has {len(variable.levels):,} levels in {n:,} rows, so the model "
-                    "can learn the training rows by heart.",
-                    "Leave it out if it is an identifier, or group its levels.",
-                )
 
 
 def _every_level(frame: ModelFrame) -> Design:

@@ -65,7 +65,7 @@ class Training:
         given = {name: x for name, x in options.items() if x != defaults[name]}
         # Left to choose, a resample with only two values of a number would take them for classes.
         task = "classification" if target.classes else "regression"
-        own = (*self.features.findings(frame.survey.n), *findings)
+        own = (*self.features.findings(), *findings)
         return {
             "formula": formula,
             "response": target.text,

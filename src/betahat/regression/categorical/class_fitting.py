@@ -78,6 +78,6 @@ def fit_classes(
         *frame.findings,
         *response.findings,
         *_fit_findings(response, optimum, shared.rank),
-        *coefficient_findings(design, shared, columns, n),
+        *coefficient_findings(design, shared, columns),
     )
     return likelihood, optimum, estimates, findings
