@@ -141,3 +141,9 @@ def test_training_rows_are_recognised_in_another_precision_and_coding():
         fit, MIXED.cast({"x": pl.Float32, "z": pl.Float32, "event": pl.Boolean})
     ).glance()
     assert (glance["measured_on"], glance["accuracy"]) == ("training rows", 1)
+
+
+def test_a_saved_model_knows_its_own_file(tmp_path):
+    bh.lda("b ~ y", REFERENCE / "mixed.csv").save(tmp_path / "model.bh")
+    found = bh.confusion(bh.load(tmp_path / "model.bh"), REFERENCE / "mixed.csv")
+    assert found.glance()["measured_on"] == "training rows"

@@ -1,8 +1,8 @@
 """Nearest neighbours, for classes and for numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -18,6 +18,8 @@ from betahat.data.columns import Level
 from betahat.data.opening import Data
 from betahat.formula.response import Task, target_of
 
+# With more columns, a tree prunes too little to beat comparing every pair.
+_MOST_TREE_COLUMNS = 9
 # Distances and votes within this share of each other differ only by rounding.
 _TIE = 1e-9
 
@@ -83,6 +85,26 @@ def knn(
     )
 
 
+def _searcher(points: Floats) -> Callable[[Floats, int, int], Ints]:
+    """A function from rows, a count and a number of threads to the nearest points' positions."""
+    if points.shape[1] <= _MOST_TREE_COLUMNS:
+        from scipy.spatial import KDTree
+
+        tree = KDTree(points, balanced_tree=False)
+        return partial(_in_tree, tree)
+    from sklearn.neighbors import NearestNeighbors
+
+    return partial(_by_brute_force, NearestNeighbors(algorithm="brute").fit(points))
+
+
+def _in_tree(tree: Any, x: Floats, count: int, threads: int) -> Ints:
+    return np.asarray(tree.query(x, count, workers=threads)[1]).reshape(len(x), count)
+
+
+def _by_brute_force(index: Any, x: Floats, count: int, threads: int) -> Ints:
+    return np.asarray(index.set_params(n_jobs=threads).kneighbors(x, count, return_distance=False))
+
+
 class _Places:
     """The distinct training points, so that a search among many equal rows stays short.
 
@@ -90,8 +112,6 @@ class _Places:
     """
 
     def __init__(self, x: Floats) -> None:
-        from sklearn.neighbors import NearestNeighbors
-
         # Sorting by any projection brings equal rows together. If it fails to, they merely tie.
         projection = np.einsum("ij,j->i", x, np.random.default_rng(0).random(x.shape[1]))
         order = np.argsort(projection)
@@ -104,7 +124,7 @@ class _Places:
         self.points, self.counts = x, np.bincount(self.of_row)
         # The search expands squared distances, which loses digits far from the origin.
         self._origin = x.mean(axis=0)
-        self._index = NearestNeighbors().fit(x - self._origin)
+        self._search = _searcher(x - self._origin)
 
     def around(self, x: Floats, k: int) -> Iterator[tuple[Ints, Ints, Floats]]:
         """Some rows of `x`, the places near each, and their distances: infinite past the k-th."""
@@ -125,8 +145,8 @@ class _Places:
 
     def _nearest(self, x: Floats, count: int) -> tuple[Ints, Floats]:
         # Starting threads costs more than a short search.
-        self._index.n_jobs = thread_count() if len(x) * self.points.size > 10**9 else None
-        near = self._index.kneighbors(x - self._origin, count, return_distance=False)
+        threads = thread_count() if len(x) * self.points.size > 10**9 else 1
+        near = self._search(x - self._origin, count, threads)
         gaps = self.points[near]
         gaps -= x[:, None]
         distances = np.sqrt(np.einsum("ijk,ijk->ij", gaps, gaps))

@@ -6,7 +6,7 @@ then a pair of them is no likelier to span the two tables than any other pair of
 
 from collections.abc import Sequence
 from hashlib import blake2b
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -38,6 +38,11 @@ def standing(
 ) -> tuple[Standing, tuple[Finding, ...]]:
     """What these rows of a source are to a model, which the findings call by `name`."""
     if fit.frame is None:
+        # All that a saved model knows of its rows is their file's name and their number.
+        if source.origin.files and f", {source.origin.code}" in fit.call:
+            figures: Any = fit.glance()
+            if figures["n"] + figures["n_dropped"] == source.n_rows:
+                return on_training(name)
         return _unknown(name, "a saved model keeps none of its rows")
     training, used = fit.frame.source, rows_used(fit.frame)
     own = columns_of([fit.response, *fit.design.variables, *fit.design.offsets])
