@@ -191,7 +191,7 @@ def from_distinct(name: str, codes: Ints, values: Sequence[Any], *, declared: bo
         if all(isinstance(value, Real | Decimal) for value in values):
             return raw.spread([float(value) for value in values], np.nan)
         if all(isinstance(value, datetime.date) for value in values):
-            return raw.spread(np.array(values, "datetime64[us]"), np.datetime64("NaT"))
+            return raw.spread(np.array(values, "datetime64[us]"), np.datetime64("NaT", "us"))
     if any(isinstance(value, list | tuple | dict | set | complex) for value in values):
         raise unusable(name, "nested or complex")
     levels = [x if isinstance(x, int | float) else composed(str(x)) for x in values]

@@ -51,9 +51,9 @@ def column(series: "pd.Series[Any]", *, declared: bool = True) -> Column:
         codes, distinct = pd.factorize(series)
         return Labels(codes, tuple(distinct.tolist()))
     if dtype.kind == "M":
-        return series.to_numpy("datetime64[us]", na_value=np.datetime64("NaT"))
+        return series.to_numpy("datetime64[us]", na_value=np.datetime64("NaT", "us"))
     if dtype.kind == "m":
-        return series.to_numpy("timedelta64[us]", na_value=np.timedelta64("NaT"))
+        return series.to_numpy("timedelta64[us]", na_value=np.timedelta64("NaT", "us"))
     try:
         positions, values = pd.factorize(series)
     except (TypeError, NotImplementedError):

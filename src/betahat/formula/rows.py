@@ -126,4 +126,4 @@ def _dates(name: str, block: Block) -> Array:
             f"Column '{name}' held dates when the model was fitted, but here it does not. "
             'Give dates, or text such as "2025-04-03".'
         )
-    return labels.spread(dates, np.datetime64("NaT"))
+    return labels.spread(dates, np.datetime64("NaT", "us"))
