@@ -155,7 +155,7 @@ def test_tables_come_back_in_the_users_library():
     fit = bh.lm("y ~ x", data)
     assert isinstance(fit.tidy(), pd.DataFrame)
     assert fit.augment().index.equals(data.index)
-    assert fit.predict(data[5:9], interval="confidence").index.equals(data.index[5:9])
+    assert fit.predict(data.iloc[5:9], interval="confidence").index.equals(data.index[5:9])
     assert isinstance(bh.lm("y ~ x", table("mixed")).tidy(), pl.DataFrame)
 
 
