@@ -66,12 +66,13 @@ def labels(axis) -> list[str]:
     ("format", "start"), [("png", b"\x89PNG"), ("SVG", b"<?xml"), ("pdf", b"%PDF")]
 )
 def test_images_are_in_the_format_asked_for(format, start):
-    assert image([chart(*every_layer(THREE, "Việt 中 $\\frac{$\x00"))], format).startswith(start)
+    figure = draw([chart(*every_layer(THREE, "Việt 中 $\\frac{$\x00"))])
+    assert image(figure, format).startswith(start)
 
 
 def test_an_unknown_format_is_refused():
     with pytest.raises(OptionError, match="'png', 'svg', 'pdf', but it is 'gif'"):
-        image([], "gif")
+        image(draw([]), "gif")
 
 
 @pytest.mark.parametrize("log", [False, True])
@@ -182,7 +183,7 @@ def test_a_matrix_is_labelled_on_its_outer_edges_with_the_scale_of_each_row():
 
 def test_settings_are_left_alone():
     before = matplotlib.rcParams.copy()
-    image([chart(*every_layer(THREE))], "svg")
+    image(draw([chart(*every_layer(THREE))]), "svg")
     assert dict.items(matplotlib.rcParams) == dict.items(before)
 
 

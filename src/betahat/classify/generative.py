@@ -11,7 +11,7 @@ import numpy as np
 
 from betahat.core.arrays import Floats, Ints
 from betahat.core.errors import FormulaError, OptionError, quoted
-from betahat.core.numbers import percent
+from betahat.core.numbers import percent, row_count
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Cell, Facts, Finding, Page, Part, Table
@@ -228,9 +228,8 @@ class Generative(Learner):
             },
             {"class": "", "n": "Rows", "prior": "Prior", "hits": "Right on training rows"},
         )
-        dropped = f" used, {self.n_dropped:,} left out" if self.n_dropped else ""
         accuracy = percent(self.training_accuracy)
-        facts = [("Rows", f"{self.n:,}{dropped}")]
+        facts = [("Rows", row_count(self.n, self.n_dropped))]
         if len(self.classes) == 2:
             facts.append(("Event", f"{self.response} = {self.class_names[self.event]}"))
         facts.append(("Training accuracy", f"{accuracy} (optimistic: see cross_validate)"))

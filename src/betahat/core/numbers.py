@@ -27,3 +27,8 @@ def p_clause(p: float) -> str:
 def percent(share: float) -> str:
     """A share as a percentage: 0.95 is "95%"."""
     return f"{number(100 * share, 3)}%"
+
+
+def row_count(n: int, n_dropped: int) -> str:
+    """The rows of an analysis: "344", or "333 used, 11 left out"."""
+    return f"{n:,} used, {n_dropped:,} left out" if n_dropped else f"{n:,}"

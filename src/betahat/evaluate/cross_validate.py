@@ -10,7 +10,7 @@ import numpy as np
 
 from betahat.core.charts import Axis, Chart, Intervals, Layer, Panel, Points
 from betahat.core.errors import FitError, OptionError
-from betahat.core.numbers import number
+from betahat.core.numbers import number, row_count
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.data.opening import Frame, frame_beside
@@ -142,9 +142,7 @@ def scheme(plan: Plan) -> tuple[tuple[str, str], ...]:
     if strata is True or (strata is None and plan.fit.classes):
         strata = plan.fit.response
     facts = {
-        "Rows": f"{plan.rows.size:,} used, {dropped:,} left out"
-        if dropped
-        else f"{plan.rows.size:,}",
+        "Rows": row_count(plan.rows.size, dropped),
         "Folds": f"{options.folds:,}",
         "Repeats": options.repeats > 1 and f"{options.repeats:,}",
         "Balanced by": strata,

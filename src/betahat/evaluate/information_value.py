@@ -10,7 +10,7 @@ from scipy import special
 from betahat.core.arrays import Array, Floats
 from betahat.core.charts import Axis, Bars, Chart, Panel, Rule
 from betahat.core.errors import DataError, FormulaError, OptionError, listed, quoted, suggestion
-from betahat.core.numbers import number
+from betahat.core.numbers import number, row_count
 from betahat.core.options import require_count
 from betahat.core.progress import report_share, working
 from betahat.core.threads import in_threads
@@ -248,9 +248,8 @@ class InformationValue(Result):
         for term in list(self.bins)[:_TABLES_SHOWN]:
             columns = {name: x for name, x in self._woe(term).items() if name in headers}
             parts.append(Table(f"Weights of evidence of {term}", columns, headers))
-        dropped = f" used, {self.n_dropped:,} left out" if self.n_dropped else ""
         facts = [
-            ("Rows", f"{self.n:,}{dropped}"),
+            ("Rows", row_count(self.n, self.n_dropped)),
             ("Event", f"{self.event} ({self.n_events:,} rows); a positive WoE favours it"),
             ("Smoothing", f"{SMOOTHING} is added to both counts of a bin with one class"),
         ]

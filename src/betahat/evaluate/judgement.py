@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from betahat.core.numbers import row_count
 from betahat.core.values import Cell
 from betahat.data.source import Source
 from betahat.results.result import NOT_SAVED, Result
@@ -43,6 +44,5 @@ class Judgement(Result):
         return {"term": "", "estimate": estimate, "conf_low": low, "conf_high": high}
 
     def _row_facts(self) -> list[tuple[str, str]]:
-        dropped = f" used, {self.n_dropped:,} left out" if self.n_dropped else ""
         weights = [("Weights", self.weights)] if self.weights else []
-        return [("Rows", f"{self.n:,}{dropped}"), *weights]
+        return [("Rows", row_count(self.n, self.n_dropped)), *weights]

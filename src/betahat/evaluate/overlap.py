@@ -82,7 +82,7 @@ def rows_used(frame: ModelFrame) -> Ints | None:
     """The positions of the rows that a model was fitted to, or None if that is all of them."""
     if frame.survey.n == frame.source.n_rows:
         return None
-    return frame.with_design(frame.design_of(())).collect(lambda rows: [rows.index])[0]
+    return frame.without_terms().collect(lambda rows: [rows.index])[0]
 
 
 def _readable(name: str, *sources: Source) -> bool:

@@ -230,7 +230,7 @@ def _units(fit: Supervised) -> tuple[Ints, Floats, bool]:
 
 def used_rows(frame: ModelFrame) -> tuple[Ints, Floats]:
     """The positions and the weights of the rows that count in a fit."""
-    bare = frame.with_design(frame.design_of(()))
+    bare = frame.without_terms()
     rows, weights = bare.collect(lambda rows: [rows.index, rows.counted_weights])
     return rows[weights > 0], weights[weights > 0]
 

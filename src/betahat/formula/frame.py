@@ -125,6 +125,10 @@ class ModelFrame:
         """The same rows under another design, whose variables must have been surveyed."""
         return replace(self, recipe=replace(self.recipe, design=design))
 
+    def without_terms(self) -> "ModelFrame":
+        """The same rows with no predictors to encode, for a pass over the response alone."""
+        return self.with_design(self.design_of(()))
+
     def design_of(self, products: Sequence[Product], intercept: bool | None = None) -> Design:
         constant = self.design.intercept if intercept is None else intercept
         variables, learnt = self.survey.variables, self.survey.learnt

@@ -93,7 +93,7 @@ def _few_values(frame: ModelFrame) -> list[float]:
     def distinct(y: Floats) -> set[float]:
         return set(np.unique(y)[: _FEW_VALUES + 1].tolist())
 
-    bare = frame.with_design(frame.design_of(()))
+    bare = frame.without_terms()
     values: set[float] = bare.fold(lambda rows: distinct(rows.y), set.union)
     return sorted(values) if len(values) <= _FEW_VALUES else []
 

@@ -70,10 +70,6 @@ class ResponseSummary:
     grouped: int
 
 
-def _without_terms(frame: ModelFrame) -> ModelFrame:
-    return frame.with_design(frame.design_of(()))
-
-
 def summarise_response(frame: ModelFrame, family: Family) -> ResponseSummary:
     def summarise(rows: Rows) -> tuple[Moments | float, ...]:
         y, weights = rows.y, rows.weights
@@ -86,7 +82,7 @@ def summarise_response(frame: ModelFrame, family: Family) -> ResponseSummary:
             grouped = 0 if family.counts else int(np.count_nonzero(y * (1 - y)))
         return Moments.of(y, weights), *weight_sums(rows), fractional, grouped
 
-    summary = ResponseSummary(*_without_terms(frame).fold(summarise, add_each))
+    summary = ResponseSummary(*frame.without_terms().fold(summarise, add_each))
     moments = summary.moments
     if not summary.n:
         raise FitError("No row has any trials or weight, so there is nothing to fit.")
@@ -100,7 +96,7 @@ def summarise_response(frame: ModelFrame, family: Family) -> ResponseSummary:
 
 def null_deviance(likelihood: Likelihood) -> float:
     """The deviance with only the intercept and the offset."""
-    empty = replace(likelihood, frame=_without_terms(likelihood.frame))
+    empty = replace(likelihood, frame=likelihood.frame.without_terms())
     design = empty.frame.design
     if design.intercept and design.offsets:
         return maximise(empty).sums.deviance
@@ -130,7 +126,7 @@ def log_likelihood(likelihood: Likelihood, summary: ResponseSummary, deviance: f
         repeats = weights / np.where(trials > 0, trials, 1)
         return float(binomial_saturated_log_lik(rows.y, trials) @ repeats)
 
-    return _without_terms(likelihood.frame).fold(saturated) - deviance / (2 * dispersion)
+    return likelihood.frame.without_terms().fold(saturated) - deviance / (2 * dispersion)
 
 
 def _on_the_edge(likelihood: Likelihood, beta: Floats) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from betahat.core.arrays import Floats
 from betahat.core.charts import Chart
 from betahat.core.errors import OptionError
+from betahat.core.numbers import row_count
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Page, Table
@@ -197,8 +198,7 @@ class Regression(Supervised):
         return Table("Coefficients", self._tidy(), headers, note)
 
     def rows_fact(self) -> tuple[str, str]:
-        dropped = self.rows_used.n_dropped
-        return "Rows", f"{self.n:,} used, {dropped:,} left out" if dropped else f"{self.n:,}"
+        return "Rows", row_count(self.n, self.rows_used.n_dropped)
 
     def _likelihood_figures(self) -> dict[str, Cell]:
         robust = self.robust

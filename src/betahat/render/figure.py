@@ -17,7 +17,7 @@ def draw(charts: Sequence[Chart]) -> Figure:
     return figure_of(blocks_for(charts))
 
 
-def image(charts: Sequence[Chart], format: str) -> bytes:
-    """The figure of the charts as the contents of a png, svg or pdf file."""
+def image(figure: Figure, format: str) -> bytes:
+    """A figure as the contents of a png, svg or pdf file."""
     require_choice("format", format.lower(), FORMATS)
-    return file_bytes(draw(charts), format.lower())
+    return file_bytes(figure, format.lower())

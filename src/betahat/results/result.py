@@ -81,18 +81,18 @@ class Result(ABC):
 
     def plot(self, kind: str | None = None, *, path: PathLike | None = None) -> "Figure":
         """A matplotlib figure. With `path`, it is also written there as PNG, SVG or PDF."""
-        from betahat.render.figure import draw, image
+        from betahat.render.figure import FORMATS, draw, image
 
         require_choice("kind", kind, (None, *self._plot_kinds))
-        if path is not None and as_path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
+        ending = "" if path is None else as_path(path).suffix.removeprefix(".").lower()
+        if path is not None and ending not in FORMATS:
             raise OptionError(f"A plot's file must end in .png, .svg or .pdf, unlike '{path}'.")
         with working("Drawing"):
-            charts = self._charts(kind)
+            figure = draw(self._charts(kind))
             if path is not None:
-                picture = image(charts, as_path(path).suffix.removeprefix(".").lower())
                 with replacing(path) as file:
-                    file.write(picture)
-            return draw(charts)
+                    file.write(image(figure, ending))
+        return figure
 
     def report(self, path: PathLike) -> None:
         """Write one self-contained HTML file."""

@@ -14,7 +14,7 @@ from betahat.classify.borrowed.features import Features
 from betahat.core.arrays import Array, Floats
 from betahat.core.charts import Chart
 from betahat.core.errors import OptionError
-from betahat.core.numbers import number, percent
+from betahat.core.numbers import number, percent, row_count
 from betahat.core.options import require_count, require_flag
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
@@ -178,8 +178,7 @@ class FeatureModel(Learner):
         return self.features.table()
 
     def _page(self) -> Page:
-        dropped = f" used, {self.n_dropped:,} left out" if self.n_dropped else ""
-        facts, scores = [("Rows", f"{self.n:,}{dropped}")], self._scores
+        facts, scores = [("Rows", row_count(self.n, self.n_dropped))], self._scores
         scored = int(scores["training_n"])
         where = "the training rows" if scored == self.n else f"{scored:,} of the training rows"
         if self.classes:

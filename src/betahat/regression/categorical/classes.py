@@ -84,7 +84,7 @@ def read_response(formula: str, data: Data, weights: PerRow, reference: object) 
     if isinstance(frame.response, Factor) and not frame.recipe.weights:
         totals, n = np.array(frame.response.counts, dtype=float), frame.survey.n
     else:
-        bare = frame.with_design(frame.design_of(())).recoded(Shares(tuple(range(len(levels)))))
+        bare = frame.without_terms().recoded(Shares(tuple(range(len(levels)))))
         totals, n = bare.fold(_class_totals, add_each)
     used = np.flatnonzero(totals)
     if not used.size:

@@ -10,7 +10,7 @@ import numpy as np
 
 from betahat.core.arrays import Array, Floats
 from betahat.core.charts import Chart
-from betahat.core.numbers import number, p_clause, percent
+from betahat.core.numbers import number, p_clause, percent, row_count
 from betahat.core.options import require_flag, require_fraction
 from betahat.core.progress import working
 from betahat.core.threads import crunching
@@ -234,9 +234,8 @@ class MultinomialModel(Learner):
             for k, estimates in zip(self._order[1:], self.estimates, strict=True)
         ]
         sizes = zip(self.class_names, self.totals.tolist(), strict=True)
-        dropped = f" used, {used.n_dropped:,} left out" if used.n_dropped else ""
         facts = [
-            ("Rows", f"{used.n:,}{dropped}"),
+            ("Rows", row_count(used.n, used.n_dropped)),
             ("Classes", ", ".join(f"{name} ({number(total, 6)})" for name, total in sizes)),
             ("Null deviance", number(self.null_deviance, 6)),
             ("Residual deviance", number(self.deviance, 6)),
