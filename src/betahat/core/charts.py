@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from betahat.core.arrays import Floats
+from betahat.core.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,28 @@ class Tags:
     texts: Sequence[str]
 
 
-Layer: TypeAlias = Points | Line | Band | Intervals | Bars | Heatmap | Rule | Tags
+@dataclass(frozen=True)
+class Branching:
+    """A binary tree of boxes, with the root first and each parent before its children.
+
+    It is the only layer of its panel, whose axes are hidden, and the figure takes its size from it.
+
+    Attributes:
+        parents: -1 for the root. Of two siblings, the earlier is drawn on the left, or above.
+        texts: What each box says, in up to three short lines.
+        conditions: The condition that leads into each box from its parent; "" for the root.
+        strengths: From 0 to 1, how strongly each box is tinted.
+        groups: Each box's class, which picks its hue and legend entry; empty for a single hue.
+    """
+
+    parents: Ints
+    texts: Sequence[str]
+    conditions: Sequence[str]
+    strengths: Floats
+    groups: Sequence[str] = ()
+
+
+Layer: TypeAlias = Points | Line | Band | Intervals | Bars | Heatmap | Rule | Tags | Branching
 
 
 @dataclass(frozen=True)
