@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from betahat.classify.borrowed.effects import Curves, dependence, dependence_chart
 from betahat.classify.borrowed.features import Features
 from betahat.core.arrays import Array, Floats
 from betahat.core.charts import Chart
@@ -21,6 +20,7 @@ from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.data.columns import Level
 from betahat.data.source import Source
 from betahat.formula.response import Target, class_position
+from betahat.results.dependence import Curves, dependence, dependence_chart
 from betahat.results.result import call_text
 from betahat.results.supervised import Learner, Predictions, Procedure
 
