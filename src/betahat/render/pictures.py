@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 from betahat.core.charts import Chart, Heatmap, Panel
 from betahat.core.errors import listed
-from betahat.render.drawing.canvas import compact_png
-from betahat.render.drawing.layout import AMONG_OTHERS, Block, grid, matrix
+from betahat.render.drawing.canvas import compact_png, figure_of, file_bytes
+from betahat.render.drawing.layout import AMONG_OTHERS, Block, branching, grid, matrix
 from betahat.render.drawing.style import looks
+from betahat.render.drawing.tree import tree_in
 
 # Narrower than a figure on its own, so that its labels are still legible on a phone.
 ALONE = (380, 220)
@@ -16,12 +17,16 @@ PIXELS_PER_POINT = 1.4
 
 @dataclass(frozen=True)
 class Picture:
-    """A PNG as a data URL, with its size on the page and a description for screen readers."""
+    """A PNG as a data URL, with its size on the page and a description for screen readers.
+
+    A `wide` one would be illegible in a column beside others.
+    """
 
     url: str
     width: int
     height: int
     alt: str
+    wide: bool = False
 
 
 def pictures(chart: Chart) -> list[Picture]:
@@ -34,17 +39,30 @@ def pictures(chart: Chart) -> list[Picture]:
     shown = [
         replace(each, title="") if each.title == chart.title else each for each in chart.panels
     ]
-    return [_picture(grid([(panel, groups)], size), _described(panel, chart)) for panel in shown]
+    return [
+        _tree_picture(branching(panel, tree, groups), _described(panel, chart))
+        if (tree := tree_in(panel))
+        else _picture(grid([(panel, groups)], size), _described(panel, chart))
+        for panel in shown
+    ]
 
 
-def _picture(block: Block, alt: str) -> Picture:
-    url = "data:image/png;base64," + base64.b64encode(compact_png(block)).decode("ascii")
+def _tree_picture(block: Block, alt: str) -> Picture:
+    """In full colour: a palette would merge the pale tints of different classes."""
+    return replace(_picture(block, alt, file_bytes(figure_of([block]), "png")), wide=True)
+
+
+def _picture(block: Block, alt: str, png: bytes | None = None) -> Picture:
+    url = "data:image/png;base64," + base64.b64encode(png or compact_png(block)).decode("ascii")
     width, height = (round(PIXELS_PER_POINT * side) for side in (block.width, block.height))
     return Picture(url, width, height, alt)
 
 
 def _described(panel: Panel, chart: Chart) -> str:
     title = panel.title or chart.title
+    if tree := tree_in(panel):
+        leaves = len(tree.parents) - len(set(tree.parents[1:]))
+        return f"{title}: a tree with {leaves} {'leaf' if leaves == 1 else 'leaves'}."
     y, x = (axis.label or listed(axis.categories) for axis in (panel.y, panel.x))
     if any(isinstance(layer, Heatmap) for layer in panel.layers):
         return f"{title}: a heatmap of {y} by {x}." if x and y else f"{title}: a heatmap."

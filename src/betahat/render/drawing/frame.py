@@ -72,7 +72,7 @@ class Frame:
 
     @property
     def top(self) -> float:
-        return EDGE + self.key.height + (TITLE_GAP + TITLE_SIZE) * bool(self.panel.title)
+        return room_above(self.panel.title, self.key)
 
     @property
     def _is_heatmap(self) -> bool:
@@ -123,9 +123,7 @@ class Frame:
 
     def _label(self, axes: Axes, width: float, height: float, left: float, bottom: float) -> None:
         """Labels get explicit places, since matplotlib would lay out every tick to find them."""
-        title = fitted(self.panel.title, TITLE_SIZE, width + self.right - EDGE)
-        above = TITLE_GAP + self.key.height
-        axes.set_title(title, x=0, y=1, ha="left", pad=above, **lettered(title, TITLE_SIZE))
+        draw_title(axes, self.panel.title, self.key, width + self.right - EDGE)
         outside = EDGE + LABEL_ROOM - LABEL_GAP
         if self.x_ticks:
             label = fitted(self.panel.x.label, LABEL_SIZE, width)
@@ -135,3 +133,15 @@ class Frame:
             label = fitted(self.panel.y.label, LABEL_SIZE, height)
             axes.set_ylabel(label, **lettered(label, LABEL_SIZE))
             axes.yaxis.set_label_coords((outside - left) / width, 0.5)
+
+
+def room_above(title: str, key: Key) -> float:
+    """The margin that a title and a key need above their axes."""
+    return EDGE + key.height + (TITLE_GAP + TITLE_SIZE) * bool(title)
+
+
+def draw_title(axes: Axes, title: str, key: Key, room: float) -> None:
+    """Put the title above the key, from the left edge of the axes."""
+    title = fitted(title, TITLE_SIZE, room)
+    above = TITLE_GAP + key.height
+    axes.set_title(title, x=0, y=1, ha="left", pad=above, **lettered(title, TITLE_SIZE))

@@ -9,12 +9,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from betahat.core.charts import Bars, Chart, Heatmap, Panel
+from betahat.core.charts import Bars, Branching, Chart, Heatmap, Panel
 from betahat.render.drawing.frame import EDGE, Frame
 from betahat.render.drawing.legend import key_for
 from betahat.render.drawing.scales import scale_of
 from betahat.render.drawing.style import Look, looks
 from betahat.render.drawing.ticks import LINE, ticks_for
+from betahat.render.drawing.tree import TreeFrame, tree_frame, tree_in
 
 Size: TypeAlias = tuple[float, float]
 Looked: TypeAlias = tuple[Panel, Mapping[str, Look]]
@@ -30,7 +31,7 @@ MATRIX_GAP = 5.0
 class Place:
     """The box of a frame's data, from its block's top left, and its left and bottom margins."""
 
-    frame: Frame
+    frame: Frame | TreeFrame
     left: float
     top: float
     width: float
@@ -49,13 +50,18 @@ class Block:
 
 
 def blocks_for(charts: Sequence[Chart]) -> list[Block]:
-    """One grid for the panels of all ordinary charts, and a block for each matrix."""
+    """A block for each tree, one grid for all ordinary panels, and a block for each matrix."""
     charts = [chart for chart in charts if chart.panels]
     ordinary = [chart for chart in charts if not chart.matrix]
-    panels = [each for chart in ordinary for each in _titled(chart)]
-    heading = ordinary[0].title if len(ordinary) == 1 and len(panels) > 1 else ""
-    grids = [grid(panels, ALONE if len(panels) == 1 else AMONG_OTHERS, heading)] if panels else []
-    return [*grids, *(matrix(chart, chart.title) for chart in charts if chart.matrix)]
+    titled = [each for chart in ordinary for each in _titled(chart)]
+    blocks = [
+        branching(panel, tree, groups) for panel, groups in titled if (tree := tree_in(panel))
+    ]
+    if panels := [(panel, groups) for panel, groups in titled if not tree_in(panel)]:
+        blocks.append(grid(panels, ALONE if len(panels) == 1 else AMONG_OTHERS))
+    if len(ordinary) == 1 and len(titled) > 1:
+        blocks[0] = replace(blocks[0], heading=ordinary[0].title)
+    return [*blocks, *(matrix(chart, chart.title) for chart in charts if chart.matrix)]
 
 
 def _titled(chart: Chart) -> list[Looked]:
@@ -66,7 +72,7 @@ def _titled(chart: Chart) -> list[Looked]:
     return [(panel, groups) for panel in panels]
 
 
-def grid(panels: Sequence[Looked], size: Size, heading: str = "") -> Block:
+def grid(panels: Sequence[Looked], size: Size) -> Block:
     """Panels in reading order, with their axes in line along each row and column."""
     columns = 3 if len(panels) == 3 else min(4, math.ceil(math.sqrt(len(panels))))
     rows = [panels[start : start + columns] for start in range(0, len(panels), columns)]
@@ -86,7 +92,7 @@ def grid(panels: Sequence[Looked], size: Size, heading: str = "") -> Block:
             margins = (left, frame.bottom)
             places.append(Place(frame, column * size[0] + left, top, width, height, margins))
         top += height + max(frame.bottom for frame in row)
-    return Block(heading, places, columns * size[0], top)
+    return Block("", places, columns * size[0], top)
 
 
 def _height(panel: Panel, size: Size) -> float:
@@ -105,6 +111,13 @@ def _frame(panel: Panel, groups: Mapping[str, Look], width: float, height: float
     room = width - frame.left - frame.right
     x_ticks = ticks_for(panel.x, x, "x", room)
     return replace(frame, x_ticks=x_ticks, key=key_for([panel], groups, room))
+
+
+def branching(panel: Panel, tree: Branching, groups: Mapping[str, Look]) -> Block:
+    """A panel's tree at the size that it needs."""
+    frame = tree_frame(panel, tree, groups)
+    place = Place(frame, EDGE, frame.top, frame.width, frame.height, (EDGE, EDGE))
+    return Block("", [place], frame.width + 2 * EDGE, frame.top + frame.height + EDGE)
 
 
 def matrix(chart: Chart, heading: str = "") -> Block:

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from betahat.core.charts import Band, Bars, Intervals, Layer, Line, Panel, Points
+from betahat.core.charts import Band, Bars, Branching, Intervals, Layer, Line, Panel, Points
 from betahat.render.drawing.lettering import fitted, length, lettered
-from betahat.render.drawing.style import TICK_SIZE, Look, grouped
+from betahat.render.drawing.style import TICK_SIZE, Look, grouped, tint
 
 MOST_ENTRIES = 16
 LONGEST_NAME = 150.0
@@ -30,6 +30,11 @@ class Key:
     @property
     def height(self) -> float:
         return math.ceil(len(self.names) / self.columns) * 1.5 * TICK_SIZE + 3 if self.names else 0
+
+    @property
+    def width(self) -> float:
+        """The most that the key can take: that of a row of its longest names."""
+        return sum(sorted(map(_entry_width, self.names), reverse=True)[: self.columns])
 
     def draw(self, axes: Axes) -> None:
         """Put the key on top of the axes, from their left edge."""
@@ -64,13 +69,19 @@ def key_for(panels: Sequence[Panel], looks: Mapping[str, Look], room: float) -> 
     if len(groups) > len(shown):
         names.append(f"+{len(groups) - len(shown):,} more")
         samples.append(Line2D([], [], linestyle="none"))
-    widths = [length(name, TICK_SIZE) + (SAMPLE + AFTER + BETWEEN) * TICK_SIZE for name in names]
+    widths = [_entry_width(name) for name in names]
     columns = len(names) if sum(widths) <= room else int(room // max(widths))
     return Key(names, samples, max(1, columns))
 
 
+def _entry_width(name: str) -> float:
+    return length(name, TICK_SIZE) + (SAMPLE + AFTER + BETWEEN) * TICK_SIZE
+
+
 def _sample(layers: Sequence[Layer], look: Look) -> Artist:
     kinds = {type(layer) for layer in layers}
+    if Branching in kinds:
+        return Patch(facecolor=tint(look, 1), edgecolor=look.colour, linestyle=look.dashes)
     if kinds <= {Bars, Band}:
         return Patch(facecolor=look.colour, alpha=0.7 if Bars in kinds else 0.25, linewidth=0)
     roles = {layer.role for layer in layers if isinstance(layer, Line)}

@@ -32,12 +32,12 @@ def fitted(text: str, size: float, room: float) -> str:
 
     The middle goes because related labels tend to differ at one end or the other.
     """
-    text = _drawable(text)
+    text = drawable(text)
     if length(text, size) <= room:
         return text
     room -= length("…", size)
-    head = _start(text, size, 0.6 * room)
-    tail = _start(text[::-1], size, room - length(head, size))[::-1]
+    head = start_of(text, size, 0.6 * room)
+    tail = start_of(text[::-1], size, room - length(head, size))[::-1]
     return f"{head.rstrip()}…{tail.lstrip()}"
 
 
@@ -46,7 +46,8 @@ def length(text: str, size: float) -> float:
     return size * sum(map(_advance, text))
 
 
-def _start(text: str, size: float, room: float) -> str:
+def start_of(text: str, size: float, room: float) -> str:
+    """As much of a drawable text as fits in `room`."""
     for index, character in enumerate(text):
         room -= length(character, size)
         if room < 0:
@@ -54,7 +55,7 @@ def _start(text: str, size: float, room: float) -> str:
     return text
 
 
-def _drawable(text: str) -> str:
+def drawable(text: str) -> str:
     """A character that no font has is spelt out: an empty box would hide it, with a warning."""
     composed = unicodedata.normalize("NFC", safe_text(text))
     return "".join(each if _family(each) else spelt_out(each) for each in composed)
