@@ -1,6 +1,5 @@
 """Several models on the same folds."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,11 +14,12 @@ from betahat.core.progress import report_stage, working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.data.source import Source
 from betahat.evaluate.cross_validate import scheme, score_chart
-from betahat.evaluate.overlap import fingerprints
-from betahat.evaluate.plan import Options, Plan, Trial, procedure_of, quietly
+from betahat.evaluate.plan import Options, Plan, Trial
 from betahat.evaluate.scores import HEADINGS, FoldScores, best_of
 from betahat.formula.response import target_of
 from betahat.numeric import tails
+from betahat.results.fingerprints import fingerprints
+from betahat.results.refitting import numbered, procedure_of, quietly
 from betahat.results.result import NOT_SAVED, Result, call_text
 from betahat.results.supervised import Supervised
 
@@ -168,11 +168,7 @@ def _named(fits: Sequence[Any], methods: object) -> dict[str, Supervised]:
     models = list(given.values() if given else fits)
     if len(models) < 2:
         raise OptionError("compare needs two or more fitted models, or a formula and the data.")
-    names = [procedure_of(model, "compare").name for model in models]
-    counts, seen = Counter(names), Counter[str]()
-    for i, name in enumerate(names):
-        seen[name] += 1
-        names[i] = f"{name} {seen[name]}" if counts[name] > 1 else name
+    names = numbered([procedure_of(model, "compare").name for model in models])
     return dict(zip(map(str, given or names), models, strict=True))
 
 

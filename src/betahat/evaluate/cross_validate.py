@@ -15,8 +15,9 @@ from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.data.opening import Frame, frame_beside
 from betahat.data.source import Source
-from betahat.evaluate.plan import Options, Plan, Trial, procedure_of, quietly
+from betahat.evaluate.plan import Options, Plan, Trial
 from betahat.evaluate.scores import HEADINGS, FoldScores, best_of
+from betahat.results.refitting import procedure_of, quietly
 from betahat.results.result import NOT_SAVED, Result, call_text
 from betahat.results.supervised import Procedure, Supervised
 

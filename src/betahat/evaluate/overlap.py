@@ -5,20 +5,18 @@ then a pair of them is no likelier to span the two tables than any other pair of
 """
 
 from collections.abc import Sequence
-from hashlib import blake2b
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from betahat.core.arrays import Array, Ints
+from betahat.core.arrays import Ints
 from betahat.core.errors import DataError
 from betahat.core.values import Finding
-from betahat.data.columns import Block, Column, Labels, Level
 from betahat.data.source import Source
 from betahat.evaluate.rates import at_least
 from betahat.formula.evaluation import columns_of
 from betahat.formula.frame import ModelFrame
-from betahat.formula.values import numbers
+from betahat.results.fingerprints import fingerprints
 from betahat.results.supervised import Supervised
 
 Standing: TypeAlias = Literal["training rows", "partly training rows", "unknown", "held-out rows"]
@@ -117,33 +115,3 @@ def _compared(
     if ((old.size, new.size) == (m, n) and count > min(1, n / 10)) or chance < _BY_CHANCE:
         return "training rows" if count == n else "partly training rows", count, n
     return "unknown" if count > n / 2 else "held-out rows", count, n
-
-
-def fingerprints(source: Source, columns: Sequence[str], rows: Ints | None) -> Array:
-    def on_block(block: Block) -> Array:
-        mixed = np.zeros(block.size, np.uint64)
-        for name in columns:
-            mixed ^= _bits(block.columns[name])
-            mixed *= 0x9E3779B97F4A7C15
-            mixed ^= mixed >> 32
-        return mixed
-
-    whole = np.concatenate(list(source.map(columns, on_block)))
-    return whole if rows is None else whole[rows]
-
-
-def _bits(column: Column) -> Array:
-    if isinstance(column, Labels):
-        column = column.spread([_as_number(level) for level in column.levels], np.nan)
-    values = numbers(column) + 0.0
-    values[np.isnan(values)] = np.nan
-    # A trip through a text file or a 32-bit column changes the last digits of fractions.
-    with np.errstate(all="ignore"):
-        rounded = np.where(values % 1 == 0, values, values.astype(np.float32))
-    return rounded.view(np.uint64) ^ rounded.view(np.uint64) >> 29
-
-
-def _as_number(level: Level) -> float:
-    if not isinstance(level, str):
-        return float(level)
-    return float(int.from_bytes(blake2b(level.encode(errors="replace"), digest_size=8).digest()))

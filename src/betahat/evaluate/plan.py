@@ -1,8 +1,5 @@
 """The rows and folds of a cross-validation, and the running of a procedure on them."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,40 +7,18 @@ from typing import Any
 import numpy as np
 
 from betahat.core.arrays import Array, Floats, Ints
-from betahat.core.errors import BetahatError, BetahatWarning, FitError, OptionError, quoted
+from betahat.core.errors import BetahatError, FitError, OptionError
 from betahat.core.options import require_choice, require_count
 from betahat.core.progress import report_stage
 from betahat.core.values import Finding
 from betahat.data.subset import Subset
 from betahat.evaluate.folds import column_at, deal, groups_of, strata_of
 from betahat.evaluate.scores import OF_CLASSES, OF_NUMBERS, FoldScores, score
-from betahat.formula.frame import ModelFrame, dropped_rows
-from betahat.formula.variables import Factor
+from betahat.formula.frame import dropped_rows
+from betahat.results.refitting import Seen, quietly, require_same_target, units_of
 from betahat.results.supervised import Predictions, Procedure, Supervised
 
-MAX_FITS, MAX_CASES = 100_000, 10_000_000
-
-
-def procedure_of(fit: object, purpose: str) -> Procedure:
-    if not isinstance(fit, Supervised):
-        raise OptionError(
-            f"{purpose} needs a fitted model of one response, such as the result of lm, glm or "
-            f"lda, but it was given a {type(fit).__name__}."
-        )
-    fit.training_rows(purpose)
-    if fit.procedure is None:
-        raise OptionError(
-            f"{purpose} needs a model that was fitted on its own. Fit this one again."
-        )
-    return fit.procedure
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """The findings of the fits inside are summed up by the caller."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", BetahatWarning)
-        yield
+MAX_FITS = 100_000
 
 
 @dataclass(frozen=True)
@@ -93,7 +68,7 @@ class Plan:
     @classmethod
     def of(cls, fit: Supervised, options: Options) -> "Plan":
         frame = fit.training_rows("Cross-validation")
-        rows, weights, cases = _units(fit)
+        rows, weights, cases = units_of(fit)
         source, strata, groups = frame.source, None, None
         if options.folds > rows.size or options.folds * options.repeats > MAX_FITS:
             raise OptionError(
@@ -119,7 +94,7 @@ class Plan:
 
     def for_model(self, fit: Supervised) -> "Plan":
         """The same folds for another model of the same rows, which may be in another table."""
-        rows, weights, cases = _units(fit)
+        rows, weights, cases = units_of(fit)
         return replace(self, fit=fit, rows=rows, weights=weights, cases=cases)
 
     def _held_out(
@@ -131,25 +106,11 @@ class Plan:
             Subset(source, self.rows[inside]),
         )
         found = model.predictions(test)
-        if model.response != self.fit.response:
-            raise FitError(f"Every formula must have the same response, {self.fit.response}.")
-        if bool(model.classes) != bool(self.fit.classes):
-            raise FitError("One of it and the first model predicts classes, and the other numbers.")
-        if set(model.class_names) - set(self.fit.class_names):
-            raise FitError(
-                f"Its classes, {quoted(model.class_names)}, depend on its rows. Write the "
-                "response so that they are fixed, as with the breaks of cut()."
-            )
-        if found.chances is None:
-            return model, found, model.observed(test)
-        # The fold's model may lack a class, which then has no chance.
-        places = np.array([self.fit.class_names.index(name) for name in model.class_names])
-        chances = np.zeros((len(self.fit.classes), test.n_rows))
-        chances[places] = found.chances
-        values = np.where(found.values < 0, -1, places[found.values])
-        return model, Predictions(values, chances), self.fit.observed(test)
+        require_same_target(model, self.fit)
+        truth = (self.fit if model.classes else model).observed(test)
+        return model, found.among(model.class_names, self.fit.class_names), truth
 
-    def _repeat(self, procedure: Procedure, parts: Ints, label: str, seen: "_Seen") -> Trial:
+    def _repeat(self, procedure: Procedure, parts: Ints, label: str, seen: Seen) -> Trial:
         n, classes, folds = self.rows.size, len(self.fit.classes), self.options.folds
         values, truth = np.empty((2, n), dtype=np.intp if classes else float)
         chances = np.empty((classes, n))
@@ -173,11 +134,10 @@ class Plan:
         return Trial(score(found, truth, self.weights, parts, folds), found, truth, ())
 
     def run(self, procedure: Procedure, label: str = "Cross-validating") -> Trial:
-        seen = _Seen(self.fit)
+        seen = Seen(self.fit, "folds")
         if self.cases:
-            # A weight of 1 that still keeps its column out of the formula's dot.
             weights = self.fit.training_rows("Cross-validation").recipe.weights
-            procedure = procedure.changed({"weights": f"({weights}) / ({weights})"})
+            procedure = procedure.on_cases(weights)
         with quietly():
             trials = [self._repeat(procedure, parts, label, seen) for parts in self.parts]
         scores = FoldScores.of_repeats([trial.scores for trial in trials])
@@ -203,77 +163,3 @@ class Plan:
             )
             findings.append(Finding("clusters_split", message, "For new clusters, give groups=."))
         return tuple(findings)
-
-
-def _units(fit: Supervised) -> tuple[Ints, Floats, bool]:
-    """What is dealt into folds: the rows with their weights, or the cases of a table of counts.
-
-    Holding out a whole cell of such a table would leave a model with no sign that it exists.
-    """
-    frame = fit.training_rows("Cross-validation")
-    rows, weights = used_rows(frame)
-    if fit.classes and weights.max() > 1 and not (weights % 1).any():
-        direction = np.random.default_rng(0).random(frame.design.width)
-        place, y = frame.collect(lambda rows: [rows.x.times(direction).round(9), rows.index])
-        cells = np.unique(np.stack([place, fit.observed(frame.source)[y]]), axis=1).shape[1]
-        # In such a table, the classes share their predictors' values and the counts vary.
-        if np.unique(place).size <= 0.75 * cells and np.unique(weights).size > len(fit.classes):
-            if weights.sum() > MAX_CASES:
-                raise FitError(
-                    f"The weights count {weights.sum():,.0f} cases, and at most {MAX_CASES:,} can "
-                    "be dealt into folds. With so many, confusion() of the fit itself is honest."
-                )
-            rows = rows.repeat(weights.astype(np.intp))
-            return rows, np.ones(rows.size), True
-    return rows, weights, False
-
-
-def used_rows(frame: ModelFrame) -> tuple[Ints, Floats]:
-    """The positions and the weights of the rows that count in a fit."""
-    bare = frame.without_terms()
-    rows, weights = bare.collect(lambda rows: [rows.index, rows.counted_weights])
-    return rows[weights > 0], weights[weights > 0]
-
-
-class _Seen:
-    """What the models of the folds lacked, or found wrong with themselves."""
-
-    def __init__(self, fit: Supervised) -> None:
-        self.fit, self.count = fit, 0
-        self.levels: dict[str, None] = {}
-        self.classes: dict[str, None] = {}
-        self.faults: dict[str, list[Finding]] = {}
-
-    def note(self, model: Supervised) -> None:
-        self.count += 1
-        self.classes |= dict.fromkeys(x for x in self.fit.class_names if x not in model.class_names)
-        known = self.fit.training_rows("Cross-validation").survey.variables
-        for text, own in model.design.variables.items():
-            if isinstance(own, Factor) and isinstance(whole := known.get(text), Factor):
-                lacking = (x for x in whole.positions if x not in own.positions)
-                self.levels |= dict.fromkeys(f"{text} = {level}" for level in lacking)
-        for finding in model.findings:
-            if finding.severity == "invalid" or finding.code == "not_converged":
-                self.faults.setdefault(finding.code, []).append(finding)
-
-    def findings(self) -> Iterator[Finding]:
-        if self.levels:
-            yield Finding(
-                "unseen_levels",
-                f"Some folds trained without these rare levels: {quoted(self.levels)}. Their rows "
-                "were predicted as if they had the most common level.",
-                "Merge rare levels. On new data, an unseen level is an error.",
-                "note",
-            )
-        if self.classes:
-            yield Finding(
-                "unseen_classes",
-                f"Some folds trained without these classes, and so could not predict them: "
-                f"{quoted(self.classes)}.",
-                "Merge rare classes, or gather more of their rows.",
-            )
-        for code, faults in self.faults.items():
-            message = f"In {len(faults)} of the {self.count} folds: {faults[0].message}"
-            yield Finding(
-                code, message, "The held-out figures hold for the model as it was fitted.", "note"
-            )

@@ -1,10 +1,11 @@
 """What every model that predicts a response offers, so that any of them can be judged."""
 
 import inspect
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from itertools import chain
+from typing import Any, Self
 
 import numpy as np
 
@@ -29,11 +30,11 @@ _PER_ROW = ("weights", "offset", "cluster")
 class Procedure:
     """Everything that was done to get a model, so that it can all be done again on other rows.
 
-    `first` is the formula, or the procedure of the model that `function` takes.
+    `first` is the formula, or the procedure of each model that `function` takes.
     """
 
     function: Callable[..., Any]
-    first: "str | Procedure"
+    first: "str | Procedure | tuple[Procedure, ...]"
     options: Mapping[str, Any]
 
     @classmethod
@@ -47,43 +48,69 @@ class Procedure:
         return cls(function, first, options)
 
     @property
+    def earlier(self) -> "tuple[Procedure, ...]":
+        """The procedures of the models that `function` takes."""
+        if isinstance(self.first, str):
+            return ()
+        return self.first if isinstance(self.first, tuple) else (self.first,)
+
+    @property
     def name(self) -> str:
         """The functions in the order in which they run, such as "lm + step"."""
         own = self.function.__name__.strip("_")
-        return own if isinstance(self.first, str) else f"{self.first.name} + {own}"
+        return f"{self.first.name} + {own}" if isinstance(self.first, Procedure) else own
 
     @property
     def formula(self) -> str:
-        """The formula that it starts from."""
+        """The formula that it starts from, or each of them."""
         if not isinstance(self.first, str):
-            return self.first.formula
+            return "; ".join(dict.fromkeys(x.formula for x in self.earlier))
         parsed = parse_formula(self.first)
         return f"{parsed.response.text if parsed.response else ''} ~ {parsed.predictors.text}"
 
     @property
-    def tunable(self) -> list[str]:
+    def _own(self) -> list[str]:
         parameters = inspect.signature(self.function).parameters.values()
         own = [x.name for x in parameters if x.kind == x.KEYWORD_ONLY]
-        return own + (["formula"] if isinstance(self.first, str) else self.first.tunable)
+        return [*own, "formula"] if isinstance(self.first, str) else own
+
+    @property
+    def tunable(self) -> list[str]:
+        return list(dict.fromkeys(chain(self._own, *(x.tunable for x in self.earlier))))
+
+    def _after(self, change: "Callable[[Procedure], Procedure]") -> "Procedure":
+        earlier = tuple(map(change, self.earlier))
+        return replace(self, first=earlier if isinstance(self.first, tuple) else earlier[0])
 
     def changed(self, changes: Mapping[str, Any]) -> "Procedure":
-        """The procedure with other options, each given to the last function that has it."""
+        """The procedure with other options, each given to the last functions that have it."""
         for name in set(changes) - set(self.tunable):
             raise OptionError(
                 f"The model has no option '{name}'.{suggestion(name, self.tunable)} "
                 f"Its options are {listed(self.tunable, 30)}."
             )
-        parameters = inspect.signature(self.function).parameters
-        own = {name: x for name, x in changes.items() if name in parameters and name != "formula"}
-        rest = {name: x for name, x in changes.items() if name not in own}
-        first = self.first
-        first = rest.get("formula", first) if isinstance(first, str) else first.changed(rest)
-        return Procedure(self.function, first, {**self.options, **own})
+        own = {name: changes[name] for name in self._own if name in changes}
+        if isinstance(self.first, str):
+            first = own.pop("formula", self.first)
+            return replace(self, first=first, options={**self.options, **own})
+
+        def rest(earlier: Procedure) -> Procedure:
+            wanted = (name for name in earlier.tunable if name in changes and name not in own)
+            return earlier.changed({name: changes[name] for name in wanted})
+
+        return replace(self._after(rest), options={**self.options, **own})
+
+    def on_cases(self, counts: str | None) -> "Procedure":
+        """The procedure for a table of `counts` whose rows are repeated, once for each case."""
+        if self.earlier:
+            return self._after(lambda earlier: earlier.on_cases(counts))
+        # A weight of 1 that still keeps its column out of the formula's dot.
+        return self.changed({"weights": f"({counts}) / ({counts})"})
 
     def run(self, source: Source) -> Any:
         if isinstance(self.first, str):
             return self.function(self.first, source, **self.options)
-        return self.function(self.first.run(source), **self.options)
+        return self.function(*(x.run(source) for x in self.earlier), **self.options)
 
 
 @dataclass(frozen=True)
@@ -99,6 +126,18 @@ class Predictions:
     @classmethod
     def most_probable(cls, chances: Floats) -> "Predictions":
         return cls(np.where(np.isnan(chances[0]), -1, chances.argmax(axis=0)), chances)
+
+    def among(self, own: Sequence[str], every: Sequence[str]) -> "Predictions":
+        """Predictions of the classes `own` as those of `every` class. The others have no chance."""
+        if own == every:
+            return self
+        places = np.array([*map(every.index, own), -1])
+        if self.chances is None:
+            return Predictions(places[self.values])
+        chances = np.zeros((len(every), self.values.size))
+        chances[places[:-1]] = self.chances
+        chances[:, self.values < 0] = np.nan
+        return Predictions(places[self.values], chances)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -123,6 +162,19 @@ class Supervised(Result):
 
     def training_rows(self, purpose: str) -> ModelFrame:
         return require_frame(self.frame, purpose)
+
+    def without_rows(self) -> Self:
+        """The model for predicting only, which unlike `_portable` computes nothing.
+
+        A field that is filled in from a cached property of its name keeps what has been cached.
+        """
+        cached, changes = vars(self), {}
+        for x in fields(self):
+            if not x.metadata.get("saved", True):
+                changes[x.name] = x.default
+            elif f"_{x.name}" in cached:
+                changes[x.name] = cached[f"_{x.name}"]
+        return replace(self, **changes)
 
     def _source(self) -> Source | None:
         return self.frame.source if self.frame else None
@@ -203,7 +255,9 @@ class Learner(Supervised):
     ) -> Columns:
         if interval is not None:
             raise OptionError("This model's predictions have no interval. Remove that option.")
-        found = self.predictions(source)
+        return self.as_columns(self.predictions(source))
+
+    def as_columns(self, found: Predictions) -> Columns:
         if found.chances is None:
             return {"estimate": found.values}
         names = (f"probability_{name}" for name in self.class_names)
