@@ -52,6 +52,12 @@ _TYPES = {
     "svm": "classify.svm:SupportVectorMachine",
     "mlp": "classify.mlp:NeuralNetwork",
     "features": "classify.borrowed.features:Features",
+    "trees": "trees.engine:Trees",
+    "tree": "trees.tree:DecisionTree",
+    "tree_nodes": "trees.summaries:Nodes",
+    "forest": "trees.forest:Forest",
+    "bagging": "ensembles.bagged:Bagging",
+    "vote": "ensembles.voted:Vote",
     "confusion": "evaluate.confusion:Confusion",
     "roc": "evaluate.roc:Roc",
     "information_value": "evaluate.information_value:InformationValue",
@@ -98,7 +104,13 @@ def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
     if tag == "array":
         return np.load(io.BytesIO(archive.read(f"{value}.npy")), allow_pickle=False)
     members = {name: _decode(item, archive) for name, item in value.items()}
-    return members if tag == "map" else pkgutil.resolve_name(f"betahat.{_TYPES[tag]}")(**members)
+    if tag == "map":
+        return members
+    made = pkgutil.resolve_name(f"betahat.{_TYPES[tag]}")(**members)
+    # Compiled loops trust their arrays, so a result that feeds one checks them here.
+    if hasattr(made, "require_sound"):
+        made.require_sound()
+    return made
 
 
 def write(result: Result, path: PathLike) -> None:
