@@ -18,6 +18,14 @@ def regression_table(n, numeric=20, levels=(10, 20), seed=0):
     return pd.DataFrame(columns)
 
 
+def curved_table(n, seed=0):
+    """Standard normal columns x0 to x19; w is curved in five of them, and c says if it is high."""
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal((20, n))
+    w = np.sin(2 * x[0]) + x[1] ** 2 / 2 + np.abs(x[2]) + x[3] * x[4] + rng.normal(0, 0.5, n)
+    return pd.DataFrame({**{f"x{i}": column for i, column in enumerate(x)}, "w": w, "c": w > 1.3})
+
+
 def predictors(frame):
     return [name for name in frame.columns if name not in ("y", "z")]
 

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from betahat.classify.qda import qda
     from betahat.classify.svm import svm
     from betahat.data.reading import read
+    from betahat.ensembles.bagging import bagging
+    from betahat.ensembles.vote import majority_error, vote
     from betahat.evaluate.compare import compare
     from betahat.evaluate.confusion import confusion
     from betahat.evaluate.cross_validate import cross_validate
@@ -34,15 +36,23 @@ if TYPE_CHECKING:
     from betahat.regression.lm import lm
     from betahat.regression.step import step
     from betahat.results.storage import load
+    from betahat.trees.adaboost import adaboost
+    from betahat.trees.boost import boost
+    from betahat.trees.forest import forest
+    from betahat.trees.tree import tree
 
 _HOMES = {
+    "adaboost": "trees.adaboost",
     "anova": "regression.anova",
+    "bagging": "ensembles.bagging",
+    "boost": "trees.boost",
     "chisq_test": "explore.chisq_test",
     "compare": "evaluate.compare",
     "confusion": "evaluate.confusion",
     "cor": "explore.cor",
     "cross_validate": "evaluate.cross_validate",
     "describe": "explore.describe",
+    "forest": "trees.forest",
     "glm": "regression.glm",
     "information_value": "evaluate.information_value",
     "knn": "classify.knn",
@@ -50,6 +60,7 @@ _HOMES = {
     "lm": "regression.lm",
     "load": "results.storage",
     "loglinear": "regression.categorical.loglinear",
+    "majority_error": "ensembles.vote",
     "mlp": "classify.mlp",
     "multinom": "regression.categorical.multinom",
     "naive_bayes": "classify.naive_bayes",
@@ -59,13 +70,18 @@ _HOMES = {
     "split": "evaluate.split",
     "step": "regression.step",
     "svm": "classify.svm",
+    "tree": "trees.tree",
+    "vote": "ensembles.vote",
 }
 
 __all__ = [
     "BetahatError",
     "BetahatWarning",
     "__version__",
+    "adaboost",
     "anova",
+    "bagging",
+    "boost",
     "chisq_test",
     "compare",
     "confusion",
@@ -73,6 +89,7 @@ __all__ = [
     "cross_validate",
     "datasets",
     "describe",
+    "forest",
     "glm",
     "information_value",
     "knn",
@@ -80,6 +97,7 @@ __all__ = [
     "lm",
     "load",
     "loglinear",
+    "majority_error",
     "mlp",
     "multinom",
     "naive_bayes",
@@ -89,6 +107,8 @@ __all__ = [
     "split",
     "step",
     "svm",
+    "tree",
+    "vote",
 ]
 
 

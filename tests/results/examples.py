@@ -10,10 +10,13 @@ from pathlib import Path
 import betahat as bh
 from betahat.results.storage import FORMAT
 from tests.classify import borrowed_examples, discriminant_examples
+from tests.ensembles import examples as ensembles
 from tests.evaluate import judging_examples, resampling_examples
 from tests.explore import examples as explore
 from tests.regression.categorical import examples as categorical
 from tests.support import table
+from tests.trees import boosting_examples
+from tests.trees import examples as trees
 
 SAVED = Path(__file__).with_name("saved")
 EXAMPLES = {
@@ -21,6 +24,9 @@ EXAMPLES = {
     **categorical.EXAMPLES,
     **discriminant_examples.EXAMPLES,
     **borrowed_examples.EXAMPLES,
+    **trees.EXAMPLES,
+    **boosting_examples.EXAMPLES,
+    **ensembles.EXAMPLES,
     **judging_examples.EXAMPLES,
     **resampling_examples.EXAMPLES,
     "lm": lambda d: bh.lm("y ~ poly(x, 2) + ns(z, 3) + a * b + gappy + I(2 * gappy)", d),

@@ -9,14 +9,17 @@ from typing import Any, NoReturn
 from cyclopts import App, CycloptsError, Parameter
 
 from betahat.cli import (
+    boosting,
     borrowed,
     categorical,
     discriminants,
+    ensembles,
     explore,
     judging,
     models,
     regression,
     resampling,
+    trees,
     workflow,
 )
 from betahat.core.errors import BetahatError, BetahatWarning
@@ -47,6 +50,9 @@ _AREAS = (
     categorical,
     discriminants,
     borrowed,
+    trees,
+    boosting,
+    ensembles,
     judging,
     resampling,
     models,

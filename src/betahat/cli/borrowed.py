@@ -1,13 +1,12 @@
 """The commands for nearest neighbours, support vector machines and neural networks."""
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
 import betahat as bh
-from betahat.cli.common import OUTPUT, READING, DataFile, Output, Reading
+from betahat.cli.common import OUTPUT, READING, DataFile, Output, Reading, fit_and_deliver
 from betahat.cli.regression import Formula
 from betahat.core.errors import OptionError
 
@@ -33,20 +32,6 @@ class Learning:
 LEARNING = Learning()
 
 
-def _run(
-    method: Callable[..., Any],
-    formula: str,
-    data: str,
-    learning: Learning,
-    output: Output,
-    reading: Reading,
-    **options: Any,
-) -> None:
-    source = reading.open(data)
-    options |= asdict(learning)
-    output.deliver(source.origin.files, lambda: method(formula, source, **options))
-
-
 def knn(
     formula: Formula,
     data: DataFile,
@@ -66,7 +51,7 @@ def knn(
         k: The number of neighbours.
         weighting: With distance, a neighbour counts by 1 / distance.
     """
-    _run(bh.knn, formula, data, learning, output, reading, k=k, weighting=weighting)
+    fit_and_deliver(bh.knn, formula, data, learning, output, reading, k=k, weighting=weighting)
 
 
 def svm(
@@ -100,7 +85,7 @@ def svm(
     """
     options = {"kernel": kernel, "cost": cost, "gamma": gamma, "degree": degree, "coef0": coef0}
     options |= {"epsilon": epsilon, "tolerance": tolerance}
-    _run(bh.svm, formula, data, learning, output, reading, **options)
+    fit_and_deliver(bh.svm, formula, data, learning, output, reading, **options)
 
 
 def mlp(
@@ -131,7 +116,7 @@ def mlp(
             f"The option hidden must be whole numbers such as 16 or 32,8, but it is {hidden!r}."
         ) from None
     options = {"hidden": layers, "decay": decay, "iterations": iterations}
-    _run(bh.mlp, formula, data, learning, output, reading, **options)
+    fit_and_deliver(bh.mlp, formula, data, learning, output, reading, **options)
 
 
 COMMANDS = [knn, svm, mlp]

@@ -89,6 +89,23 @@ class Output:
         print(result.to_json() if self.json else result)
 
 
+def fit_and_deliver(
+    method: Callable[..., Any],
+    formula: str,
+    data: str,
+    shared: Any,
+    output: Output,
+    reading: Reading,
+    augment: Path | None = None,
+    /,
+    **options: Any,
+) -> None:
+    """Run a model's command. `shared` is a dataclass of more options."""
+    source = reading.open(data)
+    options |= asdict(shared)
+    output.deliver(source.origin.files, lambda: method(formula, source, **options), augment)
+
+
 def require_separate(inputs: tuple[Path, ...], *outputs: Path | None) -> None:
     """Refuse an output that would replace an input or another output."""
     taken = {path.resolve() for path in inputs}

@@ -1,4 +1,4 @@
-"""Names for the kinds of array that functions take and give."""
+"""Names for the kinds of array that functions take and give, and sums by group."""
 
 from typing import Any, TypeAlias
 
@@ -9,3 +9,8 @@ Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
+
+
+def sums_by(groups: Ints, values: Floats | None, count: int = 0) -> Floats:
+    """The total of the values in each group, or else its size, for at least `count` groups."""
+    return np.asarray(np.bincount(groups, values, count), float)

@@ -75,10 +75,13 @@ def crunching(size: int) -> Iterator[None]:
         yield
 
 
-def in_threads(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+def in_threads(
+    work: Callable[[Item], Outcome], items: Iterable[Item], stop: Callable[[], object] = int
+) -> Iterator[Outcome]:
     """Apply `work` to the items on all cores, and give the outcomes in the items' order.
 
-    Only a few items are in hand at a time, so memory stays bounded and Ctrl-C is prompt.
+    Only a few items are in hand at a time, so memory stays bounded and Ctrl-C is prompt. `stop` is
+    called at the end, to cut short whatever is still running.
     """
     from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -94,4 +97,5 @@ def in_threads(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterat
             while pending:
                 yield pending.popleft().result()
         finally:
+            stop()
             pool.shutdown(cancel_futures=True)

@@ -26,6 +26,8 @@ class Design:
 
     That keeps cross-products accurate. `centre` has what is subtracted from each column. `dates`
     are the columns of the data that held dates.
+
+    A design with `gaps` has no matrix. Each variable is a term, and may be missing in a row.
     """
 
     variables: Mapping[str, Variable]
@@ -34,6 +36,7 @@ class Design:
     offsets: tuple[str, ...]
     learnt: Mapping[str, Floats]
     dates: tuple[str, ...]
+    gaps: bool = False
 
     @classmethod
     def of(
@@ -61,6 +64,13 @@ class Design:
                 f"{design.advice_on_size()}"
             )
         return design
+
+    @classmethod
+    def with_gaps(
+        cls, variables: Mapping[str, Variable], learnt: Mapping[str, Floats], dates: tuple[str, ...]
+    ) -> "Design":
+        terms = tuple(Term((text,), (True,)) for text in variables)
+        return cls(variables, terms, False, (), learnt, dates, gaps=True)
 
     def advice_on_size(self) -> str:
         """What to do about a model with too many coefficients."""
@@ -157,11 +167,15 @@ class Design:
 
     def chunk_size(self, expanded: bool) -> int:
         """Rows in a matrix: a few MB, or enough to outweigh the cost of a p x p summary."""
+        if self.gaps:
+            return max(2_048, 2**21 // len(self.terms))
         dense = max(16, self.width if expanded else self._dense_places.size)
         return max(2_048, min(8_192, 2**21 // dense), max(2**19, self.width**2) // dense)
 
     def matrix(self, values: Mapping[str, Array], size: int) -> Matrix:
         """The model matrix of `size` rows, from their encoded variables."""
+        if self.gaps:
+            return Matrix(0, np.empty((0, size)), np.empty(0, np.intp), (), False)
         by_codes = size >= _SPARSE_ROWS
         places = self._dense_places if by_codes else np.arange(self.width)
         dense, sparse = np.empty((places.size, size)), []

@@ -1,7 +1,7 @@
 """The value of an expression on a block of rows, and the reason where it has none."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
@@ -189,9 +189,13 @@ def _scanner(call: Call, source: Source, known: Learnt) -> learnt.Scan:
 
 
 def incomplete_rows(
-    values: Mapping[str, Varying], block: Block, known: Learnt, excused: Bools | None = None
+    values: Mapping[str, Varying],
+    block: Block,
+    known: Learnt,
+    excused: Bools | None = None,
+    optional: Collection[str] = (),
 ) -> tuple[Bools, dict[str, int]]:
-    """The rows that lack a value, and how many each column is missing among them.
+    """The rows that lack a value that is not `optional`, and how many each column is missing.
 
     A value that is undefined for any other reason, such as the log of a negative number, is an
     error unless its row is left out anyway. The `excused` rows are.
@@ -204,8 +208,11 @@ def incomplete_rows(
             suspects[text] = bad
             for name in parse_expression(text).columns:
                 absent = bad & missing(block.columns[name])
-                counts[name] = max(counts.get(name, 0), int(np.count_nonzero(absent)))
-                lacking |= absent
+                if text in optional:
+                    suspects[text] = suspects[text] & ~absent
+                else:
+                    counts[name] = max(counts.get(name, 0), int(np.count_nonzero(absent)))
+                    lacking |= absent
     for text, bad in suspects.items():
         if (invalid := bad & ~(lacking if excused is None else lacking | excused)).any():
             raise _explain(parse_expression(text), block, known, int(invalid.argmax()))

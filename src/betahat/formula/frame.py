@@ -249,18 +249,29 @@ def frame_of(
     weights: str | None = None,
     cluster: str | None = None,
     required: Sequence[str] = (),
+    *,
+    gaps: bool = False,
 ) -> ModelFrame:
-    """The frame on the rows that are complete in the formula and in the `required` variables."""
+    """The frame on the rows that are complete in the formula and in the `required` variables.
+
+    With `gaps`, a row may lack predictors.
+    """
     roles = [text for text in (specification.response, weights) if text]
     texts = [*roles, *specification.predictors, *specification.offsets, *required]
     groups = [cluster] if cluster else []
-    found = survey(texts, source, groups, weights)
+    optional = dict.fromkeys(x for x in specification.predictors if gaps and x not in roles)
+    found = survey(texts, source, groups, weights, optional)
     products, offsets = specification.products, specification.offsets
-    design = Design.of(
-        products, specification.intercept, offsets, found.variables, found.learnt, found.dates
-    )
+    if gaps:
+        used = {x: found.variables[x] for x in specification.predictors if x in found.variables}
+        design = Design.with_gaps(used, found.learnt, found.dates)
+    else:
+        design = Design.of(
+            products, specification.intercept, offsets, found.variables, found.learnt, found.dates
+        )
     others = {text: found.variables[text] for text in roles}
-    checked = (*found.variables, *groups) if found.n_dropped else ()
+    needed = (text for text in (*found.variables, *groups) if text not in optional)
+    checked = tuple(needed) if found.n_dropped else ()
     recipe = Recipe(
         design, others, specification.response, weights, checked, found.n == source.n_rows
     )

@@ -31,6 +31,18 @@ class Target:
     classes: tuple[Level, ...]
     findings: tuple[Finding, ...] = ()
 
+    def event(self, positive: Level | None) -> int:
+        """The position of the class of interest among two."""
+        if positive is None:
+            return 1
+        if len(self.classes) != 2:
+            found = f"has {len(self.classes)}" if self.classes else "is a number"
+            raise OptionError(
+                f"The option positive needs a response of two classes, but '{self.text}' {found}. "
+                "Remove the option."
+            )
+        return class_position("positive", self.text, self.classes, positive)
+
 
 def constant_response(text: str, value: Level) -> FitError:
     return FitError(
@@ -57,7 +69,7 @@ def class_position(option: str, text: str, classes: tuple[Level, ...], wanted: o
 
 
 def response_frame(
-    formula: str, data: Data, weights: PerRow = None, *, as_classes: bool
+    formula: str, data: Data, weights: PerRow = None, *, as_classes: bool, gaps: bool = False
 ) -> tuple[ModelFrame, str]:
     """The frame of a model with no offset, and its response as written."""
     weighting, source = per_row("weights", weights, open_source(data))
@@ -71,7 +83,7 @@ def response_frame(
     node = parse_expression(text)
     if as_classes and not (isinstance(node, Call) and node.function in ("cbind", "factor")):
         specification = replace(specification, response=f"factor({text})")
-    return frame_of(specification, source, weighting), text
+    return frame_of(specification, source, weighting, gaps=gaps), text
 
 
 def classes_of(response: Factor, text: str, n: int) -> tuple[Level, ...]:
@@ -98,13 +110,18 @@ def _few_values(frame: ModelFrame) -> list[float]:
     return sorted(values) if len(values) <= _FEW_VALUES else []
 
 
-def target_of(formula: str, data: Data, task: Task) -> Target:
+def target_of(
+    formula: str, data: Data, task: Task, weights: PerRow = None, *, gaps: bool = False
+) -> Target:
     """Read a formula for a model of classes or of numbers.
 
-    With no `task`, categories and a response of two values are classes.
+    With no `task`, categories and a response of two values are classes. With `gaps`, a row
+    that lacks a predictor is kept.
     """
     require_choice("task", task, (None, "classification", "regression"))
-    frame, text = response_frame(formula, data, as_classes=task == "classification")
+    frame, text = response_frame(
+        formula, data, weights, as_classes=task == "classification", gaps=gaps
+    )
     response = frame.response
     if isinstance(response, Factor):
         if sum(map(bool, response.counts)) < 2:
@@ -121,7 +138,7 @@ def target_of(formula: str, data: Data, task: Task) -> Target:
         raise constant_response(text, response.low[0])
     values = [] if task else _few_values(frame)
     if len(values) == 2:
-        return target_of(formula, frame.source, "classification")
+        return target_of(formula, frame.source, "classification", frame.recipe.weights, gaps=gaps)
     if values and all(x % 1 == 0 for x in values) and frame.survey.n > 3 * len(values):
         message = f"The response {text} has only {len(values)} values, and is taken for a number."
         remedy = f"If they are classes, write factor({text})."

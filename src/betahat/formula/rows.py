@@ -85,7 +85,8 @@ class Recipe:
         if not self.complete:
             extra = {t: evaluate(t, block, known) for t in self.checked if t not in values}
             excused = weightless(values[self.weights]) if self.weights else None
-            lacking = incomplete_rows(values | extra, block, known, excused)[0]
+            optional = self.design.variables if self.design.gaps else ()
+            lacking = incomplete_rows(values | extra, block, known, excused, optional)[0]
             if (lacking := lacking if excused is None else lacking | excused).any():
                 kept = np.flatnonzero(~lacking)
                 values, index = {text: value[kept] for text, value in values.items()}, index[kept]

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,7 +23,7 @@ from betahat.formula.evaluation import (
 )
 from betahat.formula.parser import parse_expression
 from betahat.formula.syntax import Name
-from betahat.formula.values import Basis, TextError, Varying, numbers
+from betahat.formula.values import Basis, TextError, Varying, numbers, undefined
 from betahat.formula.variables import Factor, Numeric, Variable
 from betahat.numeric.hashing import scrambled
 
@@ -120,9 +120,8 @@ class _Partial:
     dates: frozenset[str]
 
     def __add__(self, other: "_Partial") -> "_Partial":
-        summaries = self.summaries or other.summaries
-        if self.summaries and other.summaries:
-            summaries = {t: _merged(t, summaries[t], other.summaries[t]) for t in summaries}
+        one, two = self.summaries, other.summaries
+        summaries = one | two | {t: _merged(t, one[t], two[t]) for t in one if t in two}
         signature = (self.signature + other.signature) % 2**64
         return _Partial(
             summaries,
@@ -135,7 +134,12 @@ class _Partial:
 
 
 def _survey_block(
-    block: Block, texts: Sequence[str], checked: Sequence[str], weights: str | None, known: Learnt
+    block: Block,
+    texts: Sequence[str],
+    checked: Sequence[str],
+    weights: str | None,
+    known: Learnt,
+    optional: Collection[str],
 ) -> _Partial:
     values = {text: evaluate(text, block, known) for text in texts}
     with np.errstate(all="ignore"):
@@ -150,12 +154,15 @@ def _survey_block(
     excused = weightless(values[weights]) if weights else None
     if not holed and excused is None:
         return _Partial(summaries, block.size, 0, Counter(), 0, dates)
-    lacking, missing = incomplete_rows(holed, block, known, excused)
+    lacking, missing = incomplete_rows(holed, block, known, excused, optional)
     kept = np.flatnonzero(~lacking if excused is None else ~(lacking | excused))
-    with np.errstate(all="ignore"):
-        summaries = {
-            text: _summarise(text, value[kept]) for text, value in values.items() if kept.size
-        }
+    for text, value in values.items():
+        rows = kept[~undefined(value)[kept]] if text in holed and text in optional else kept
+        if not rows.size:
+            del summaries[text]
+        elif rows.size < block.size:
+            with np.errstate(all="ignore"):
+                summaries[text] = _summarise(text, value[rows])
     signature = int(scrambled(np.flatnonzero(lacking) + block.start).sum())
     return _Partial(summaries, kept.size, int(lacking.sum()), Counter(missing), signature, dates)
 
@@ -235,18 +242,23 @@ def _refuse_stray_text(text: str, tally: _Tally, source: Source) -> None:
 
 
 def survey(
-    texts: Sequence[str], source: Source, checked: Sequence[str] = (), weights: str | None = None
+    texts: Sequence[str],
+    source: Source,
+    checked: Sequence[str] = (),
+    weights: str | None = None,
+    optional: Collection[str] = (),
 ) -> Survey:
     """Learn the variables from the rows in which they, and the `checked` ones, have a value.
 
     Rows in which the variable `weights` is zero are left out too, but do not count as dropped.
+    A row may lack an `optional` variable. One that every row lacks is not learnt.
     """
     require_rows(source)
     texts = list(dict.fromkeys(texts))
     learnt = learn_calls([*texts, *checked], source)
     total = source.fold(
         columns_of([*texts, *checked]),
-        lambda block: _survey_block(block, texts, checked, weights, learnt),
+        lambda block: _survey_block(block, texts, checked, weights, learnt, optional),
         _Partial.__add__,
     )
     if not (total.n or total.n_dropped):
@@ -258,8 +270,8 @@ def survey(
             f"are {counts}. Leave out the columns with the most."
         )
     variables: dict[str, Variable] = {}
-    for text, summary in total.summaries.items():
-        if isinstance(summary, _Range):
+    for text in filter(total.summaries.__contains__, texts):
+        if isinstance(summary := total.summaries[text], _Range):
             variables[text] = _numeric(text, summary, total.n)
         else:
             if not source.resampled:

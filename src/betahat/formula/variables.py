@@ -78,13 +78,13 @@ class Factor:
         return orthonormal_polynomials(scores, recurrence)[1:]
 
     def encode(self, text: str, value: Varying, rows: Ints) -> Array:
-        """Each row's position among the levels. `rows` are for the error about an unseen one."""
+        """Each row's position among the levels, or -1. `rows` are for the error about a new one."""
         assert not isinstance(value, Basis)
         labels: Labels = as_labels(value)
         codes = labels.positions(
-            self.positions, int(np.argmax(self.counts)) if self.forgiving else -1
+            self.positions, int(np.argmax(self.counts)) if self.forgiving else -2
         )
-        if codes.size and codes.min() < 0:
+        if codes.size and codes.min() == -2:
             at = int(codes.argmin())
             level = level_text(labels.levels[labels.codes[at]])
             raise DataError(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from betahat.core.arrays import Floats, Ints
+from betahat.core.arrays import Floats, Ints, sums_by
 
 _FEW_ROWS, _PIECE = 34, 500
 
@@ -33,7 +33,7 @@ class Sparse:
         return self.values * weights
 
     def sums(self, weights: Floats | None) -> Floats:
-        return np.bincount(self.codes, self.weighted(weights), self.width + 1)[1:]  # type: ignore[return-value]
+        return sums_by(self.codes, self.weighted(weights), self.width + 1)[1:]
 
 
 @dataclass(frozen=True)

@@ -12,17 +12,16 @@ import numpy as np
 from betahat.classify.borrowed.features import Features
 from betahat.core.arrays import Array, Floats
 from betahat.core.charts import Chart
-from betahat.core.errors import OptionError
 from betahat.core.numbers import number, percent, row_count
 from betahat.core.options import require_count, require_flag
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.data.columns import Level
 from betahat.data.source import Source
-from betahat.formula.response import Target, class_position
+from betahat.formula.response import Target
 from betahat.results.dependence import Curves, dependence, dependence_chart
-from betahat.results.result import call_text
-from betahat.results.supervised import Learner, Predictions, Procedure
+from betahat.results.fields import learner_fields
+from betahat.results.supervised import Learner, Predictions
 
 _ROWS_SCORED = 2_000
 _TERMS_SHOWN = 30
@@ -44,7 +43,7 @@ class Training:
         require_count("seed", seed, 0)
         features, x, y = Features.learn(target.frame, scale=scale)
         y = y.astype(np.intp if target.classes else float, copy=False)
-        return cls(target, features, x, y, _event(target, positive))
+        return cls(target, features, x, y, target.event(positive))
 
     def standard_response(self, wanted: bool) -> tuple[Array, float, float]:
         """The response, with numbers standardised if that is `wanted`; its centre and scale."""
@@ -57,44 +56,14 @@ class Training:
         self, function: Callable[..., Any], findings: Sequence[Finding], **options: Any
     ) -> dict[str, Any]:
         """The fields of a `FeatureModel` that `function` fitted with these options."""
-        target, frame = self.target, self.target.frame
-        formula, defaults = frame.specification.text, function.__kwdefaults__ or {}
-        options = {
-            name: x.item() if isinstance(x, np.generic) else x for name, x in options.items()
-        }
-        given = {name: x for name, x in options.items() if x != defaults[name]}
-        # Left to choose, a resample with only two values of a number would take them for classes.
-        task = "classification" if target.classes else "regression"
-        own = (*self.features.findings(), *findings)
         return {
-            "formula": formula,
-            "response": target.text,
-            "design": frame.design,
-            "classes": target.classes,
-            "event": self.event,
+            **learner_fields(
+                function, self.target, (*self.features.findings(), *findings), options
+            ),
             "features": self.features,
             "scaled": options["scale"],
-            "n": frame.survey.n,
-            "n_dropped": frame.survey.n_dropped,
-            "totals": tuple(np.bincount(self.y).tolist()) if target.classes else (),
-            "frame": frame,
-            "procedure": Procedure.of(function, formula, **given | {"task": task}),
-            "findings": (*frame.findings, *target.findings, *own),
-            "library": frame.source.library,
-            "call": call_text(function.__name__, formula, frame.source, **given),
+            "totals": tuple(np.bincount(self.y).tolist()) if self.target.classes else (),
         }
-
-
-def _event(target: Target, positive: Level | None) -> int:
-    if positive is None:
-        return 1
-    if len(target.classes) != 2:
-        found = f"has {len(target.classes)}" if target.classes else "is a number"
-        raise OptionError(
-            f"The option positive needs a response of two classes, but '{target.text}' {found}. "
-            "Remove the option."
-        )
-    return class_position("positive", target.text, target.classes, positive)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

@@ -1,0 +1,99 @@
+"""The bootstrap samples of a forest, and what is measured on the rows that each leaves out."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from betahat.core.arrays import Floats, Ints
+from betahat.numeric.hashing import scrambled
+from betahat.trees.engine import Grower, Trees, batches, in_turn
+from betahat.trees.training import Sample
+
+# Importance is measured on at least this many rows of each tree, and this many in all.
+_ROWS_EACH, _ROWS_IN_ALL = 2_000, 400_000
+
+
+@dataclass(frozen=True)
+class Bags:
+    """Each tree's bag is `fraction` times as many draws as there are rows, by their weights."""
+
+    sample: Sample
+    classes: bool
+    fraction: float
+    seed: int
+
+    def seeds(self, trees: range) -> Ints:
+        return scrambled(
+            scrambled(np.array([self.seed % 2**64], np.uint64)) + np.array(trees, np.uint64)
+        )
+
+    @cached_property
+    def _line(self) -> tuple[Floats, Ints]:
+        w = self.sample.w
+        if w.min() == w.max():
+            return np.empty(0), np.empty(0, np.int64)
+        ends = np.append(w.cumsum()[:-1] * (w.size / w.sum()), np.inf)
+        return ends, np.searchsorted(ends, np.arange(w.size), side="right").astype(np.int64)
+
+    def counts(self, trees: range) -> Floats:
+        from betahat.kernels.trees.bags import draw
+
+        counts = np.zeros((len(trees), n := self.sample.y.size))
+        draw(self.seeds(trees), max(1, round(self.fraction * n)), *self._line, counts)
+        return counts
+
+    def grow(self, grower: Grower, count: int) -> tuple[Trees, Floats, Floats, Floats]:
+        """The trees; each column's gain; the out-of-bag error after each tree; and each row's
+        out-of-bag outputs, which are NaN if every bag had the row."""
+        from betahat.kernels.trees.bags import tally
+
+        x, y, w = self.sample.x, self.sample.y, self.sample.w
+
+        def work(trees: range) -> tuple[Trees, Floats, Ints]:
+            counts = self.counts(trees)
+            grown, gains = grower.grow(counts, self.seeds(trees))
+            return grown, gains, grown.leaves(x, counts > 0)
+
+        totals, state = np.zeros((y.size, grower.rules.width)), np.zeros((y.size + 1, 3))
+        parts, gains, changes, jobs = (
+            [],
+            np.zeros(x.shape[1]),
+            np.empty((count, 2)),
+            batches(count, y.size),
+        )
+        outcomes = in_turn(work, jobs, y.size * count, grower.stop)
+        for (grown, own, leaves), job in zip(outcomes, jobs, strict=True):
+            tally(
+                grown.grove,
+                leaves,
+                y,
+                self.classes,
+                w,
+                totals,
+                state,
+                changes[job.start : job.stop],
+            )
+            parts.append(grown)
+            gains += own
+        losses, weights = changes.cumsum(axis=0).T
+        with np.errstate(invalid="ignore"):
+            curve, outputs = np.maximum(losses, 0) / weights, totals / state[:-1, :1]
+        return Trees.joined(parts), gains, curve, outputs
+
+    def shuffled(self, trees: Trees) -> Floats:
+        """For each tree and term, the rise in the out-of-bag error when the term is shuffled."""
+        from betahat.kernels.trees.bags import shuffle_terms
+
+        x, y, w = self.sample.x, self.sample.y, self.sample.w
+        terms = np.array([predictor.term for predictor in self.sample.predictors], np.int64)
+        most, width = max(_ROWS_EACH, _ROWS_IN_ALL // len(trees)), terms[-1] + 1
+
+        def work(job: range) -> Floats:
+            own, rises = trees.part(job.start, job.stop), np.zeros((len(job), width))
+            room = np.empty(y.size + 1, np.uint32), np.zeros(width, np.int64)
+            bags = own.grove, self.seeds(job), self.counts(job)
+            shuffle_terms(*bags, x, y, self.classes, w, terms, most, *room, rises)
+            return rises
+
+        return np.concatenate(list(in_turn(work, batches(len(trees), y.size), y.size * len(trees))))

@@ -1,0 +1,130 @@
+"""What every model of trees shares: reading new rows, predicting, and the head of its summary."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from betahat.core.arrays import Floats, sums_by
+from betahat.core.charts import Axis, Bars, Chart, Panel
+from betahat.core.numbers import row_count
+from betahat.core.progress import working
+from betahat.core.values import Cell, Columns
+from betahat.data.source import Source
+from betahat.formula.frame import per_source_row
+from betahat.formula.rows import Recipe, Rows
+from betahat.results.dependence import Curves, dependence, dependence_chart
+from betahat.results.supervised import Learner, Predictions
+from betahat.trees.engine import in_turn
+from betahat.trees.predictors import Predictor, points, predictors_of
+
+TERMS_SHOWN = 20
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class TreeModel(Learner):
+    """`totals` counts each class's rows, and `gaps` says which columns lacked values in training.
+
+    `curves` is filled in for saving.
+    """
+
+    n: int
+    n_dropped: int
+    totals: tuple[int, ...]
+    gaps: tuple[bool, ...]
+    curves: Curves | None = None
+
+    @abstractmethod
+    def _outputs(self, x: Floats) -> Floats:
+        """For each row of `x`, a number, the chance of the second class, or that of each class."""
+
+    @abstractmethod
+    def require_sound(self) -> None:
+        """Raise ValueError if the trees of a loaded model could lead a kernel astray."""
+
+    @property
+    @abstractmethod
+    def _size(self) -> int:
+        """The number of trees that a prediction goes through."""
+
+    @cached_property
+    def predictors(self) -> tuple[Predictor, ...]:
+        return predictors_of(self.design)
+
+    def predictions(self, source: Source, *, chances: bool = True) -> Predictions:
+        def outputs(rows: Rows) -> Floats:
+            x = np.ascontiguousarray(points(self.predictors, rows.values, rows.index.size).T)
+            # Long stretches keep a tree in the cache, and short ones let Ctrl-C through.
+            count = max(2, len(x) * self._size // 2**23) if len(x) > 1 else 1
+            found = in_turn(self._outputs, np.array_split(x, count), len(x) * self._size)
+            return self._by_class(np.concatenate(list(found)))
+
+        with working("Predicting"):
+            found = per_source_row(Recipe(self.design), source, outputs, len(self.classes) or 1)
+        return self._as_predictions(found)
+
+    def _by_class(self, outputs: Floats) -> Floats:
+        """`_outputs` with a row for each class, or one row of numbers."""
+        if len(self.classes) > outputs.shape[1]:
+            return np.stack([1 - outputs[:, 0], outputs[:, 0]])
+        return outputs.T
+
+    def _as_predictions(self, rows: Floats) -> Predictions:
+        return Predictions.most_probable(rows) if self.classes else Predictions(rows[0])
+
+    @cached_property
+    def _curves(self) -> Curves:
+        if self.curves is not None:
+            return self.curves
+        with working("Tracing the effects"):
+            return dependence(self, 1_000 * self._size)
+
+    def _portable(self) -> Self:
+        return replace(self, curves=self._curves)
+
+    def _effects_chart(self) -> Chart:
+        return dependence_chart(self, self._curves)
+
+    @property
+    def _task(self) -> str:
+        return "classification" if self.classes else "regression"
+
+    def _about(self) -> dict[str, Cell]:
+        """The first entries of `glance`."""
+        about: dict[str, Cell] = {"n": self.n, "n_dropped": self.n_dropped, "task": self._task}
+        if self.classes:
+            about["n_classes"] = len(self.classes)
+        if len(self.classes) == 2:
+            about["event"] = self.class_names[self.event]
+        return about
+
+    def _row_facts(self) -> list[tuple[str, str]]:
+        facts = [("Rows", row_count(self.n, self.n_dropped))]
+        if self.classes:
+            sizes = zip(self.class_names, self.totals, strict=False)
+            facts.append(("Classes", ", ".join(f"{name} ({size:,})" for name, size in sizes)))
+        if len(self.classes) == 2:
+            facts.append(("Event", self.class_names[self.event]))
+        return facts
+
+    def _by_term(self, per_column: Floats) -> Floats:
+        return sums_by(np.array([x.term for x in self.predictors]), per_column)
+
+    def _ranked(self, importance: Floats, **others: Floats) -> Columns:
+        """A table of figures for each term, with the most important first."""
+        order = np.argsort(-importance, kind="stable")
+        terms = [self.design.terms[i].label for i in order]
+        figures = {"importance": importance, **others}
+        return {"term": terms, **{name: x[order] for name, x in figures.items()}}
+
+
+def importance_chart(ranked: Columns, label: str, caption: str) -> Chart:
+    """Bars for the first terms of a table from `_ranked`."""
+    terms = [str(term) for term in ranked["term"][:TERMS_SHOWN]]
+    lengths = np.asarray(ranked["importance"][:TERMS_SHOWN], float)
+    if (count := len(ranked["term"])) > TERMS_SHOWN:
+        caption += f" These are the first {TERMS_SHOWN} of {count:,} terms."
+    bars = Bars(np.arange(len(terms), dtype=float), lengths, horizontal=True)
+    return Chart("Importance", [Panel("Importance", Axis(label), Axis("", terms), [bars])], caption)
