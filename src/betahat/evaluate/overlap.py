@@ -13,6 +13,7 @@ from betahat.core.arrays import Ints
 from betahat.core.errors import DataError
 from betahat.core.values import Finding
 from betahat.data.source import Source
+from betahat.ensembles.voted import Vote
 from betahat.evaluate.rates import at_least
 from betahat.formula.evaluation import columns_of
 from betahat.formula.frame import ModelFrame
@@ -35,6 +36,9 @@ def standing(
     fit: Supervised, source: Source, rows: Ints | None, name: str
 ) -> tuple[Standing, tuple[Finding, ...]]:
     """What these rows of a source are to a model, which the findings call by `name`."""
+    if isinstance(fit, Vote) and fit.frame is None and any(x.frame for x in fit.members):
+        verdicts = (standing(member, source, rows, name) for member in fit.members)
+        return min(verdicts, key=lambda verdict: WORST_FIRST.index(verdict[0]))
     if fit.frame is None:
         # All that a saved model knows of its rows is their file's name and their number.
         if source.origin.files and f", {source.origin.code}" in fit.call:

@@ -11,7 +11,9 @@ from betahat.core.arrays import Floats, Ints
 from betahat.core.errors import BetahatWarning, FitError, OptionError, quoted
 from betahat.core.values import Finding
 from betahat.formula.frame import ModelFrame
+from betahat.formula.rows import Recipe
 from betahat.formula.variables import Factor
+from betahat.results.fingerprints import fingerprints
 from betahat.results.supervised import Procedure, Supervised
 
 MAX_CASES = 10_000_000
@@ -69,9 +71,9 @@ def units_of(fit: Supervised) -> tuple[Ints, Floats, bool]:
     frame = fit.training_rows("Resampling")
     rows, weights = _used_rows(frame)
     if fit.classes and weights.max() > 1 and not (weights % 1).any():
-        direction = np.random.default_rng(0).random(frame.design.width)
-        place, y = frame.collect(lambda rows: [rows.x.times(direction).round(9), rows.index])
-        cells = np.unique(np.stack([place, fit.observed(frame.source)[y]]), axis=1).shape[1]
+        place = fingerprints(frame.source, Recipe(frame.design).columns, rows)
+        y = fit.observed(frame.source)[rows].astype(np.uint64)
+        cells = np.unique(np.stack([place, y]), axis=1).shape[1]
         # In such a table, the classes share their predictors' values and the counts vary.
         if np.unique(place).size <= 0.75 * cells and np.unique(weights).size > len(fit.classes):
             if weights.sum() > MAX_CASES:

@@ -150,6 +150,8 @@ def announced(result: R) -> R:
 
 def call_text(function: str, *arguments: object, **options: object) -> str:
     """The Python code of a call. Options that are None are left out."""
+    # A vote's weights are one for each member.
+    per_row = () if function == "vote" else ("weights", "offset", "cluster")
 
     def written(name: str, value: object) -> str:
         if isinstance(value, Source):
@@ -160,7 +162,7 @@ def call_text(function: str, *arguments: object, **options: object) -> str:
             return f'"{value}"' if repr(value) == f"'{value}'" and '"' not in value else repr(value)
         if isinstance(value, dict) and any(isinstance(x, Result) for x in value.values()):
             return "{" + ", ".join(f"{key!r}: {written(name, x)}" for key, x in value.items()) + "}"
-        if isinstance(value, list | tuple | dict) and name not in ("weights", "offset", "cluster"):
+        if isinstance(value, list | tuple | dict) and name not in per_row:
             return repr(value)
         return str(value) if isinstance(value, int | float) else name
 

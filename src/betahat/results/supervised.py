@@ -168,7 +168,8 @@ class Supervised(Result):
 
         A field that is filled in from a cached property of its name keeps what has been cached.
         """
-        cached, changes = vars(self), {}
+        cached = vars(self)
+        changes: dict[str, Any] = {}
         for x in fields(self):
             if not x.metadata.get("saved", True):
                 changes[x.name] = x.default
