@@ -19,15 +19,20 @@ from benchmarks import (
     borrowed,
     categorical,
     discriminants,
+    ensembles,
     explore,
     fits,
     judging,
     resampling,
+    trees,
     workflow,
 )
 from benchmarks.in_r import in_r
 
-AREAS = fits, workflow, explore, categorical, discriminants, borrowed, judging, resampling
+AREAS = (
+    *(fits, workflow, explore, categorical, discriminants, borrowed, judging, resampling),
+    *(trees, ensembles),
+)
 JOBS = {name: job for area in AREAS for name, job in area.JOBS.items()}
 SECONDS_EACH = 3
 

@@ -26,7 +26,7 @@ def test_it_agrees_with_r_on_the_same_samples(case):
     options = dict(case["call"])
     data, rows = table(options.pop("data")), np.array(case["rows"]) - 1
     fit = bh.bagging(options.pop("formula"), data, **options)
-    mean = numbers(fit.predict_proba()) if fit.classes else fit.predict()
+    mean = numbers(fit.predict_proba(data)) if fit.classes else fit.predict(data)
     assert_close(mean[rows].ravel(), case["mean"], atol=1e-12)
     assert_close(numbers(fit.oob_predictions())[rows].ravel(), case["oob"], atol=1e-12)
     assert_close(fit.oob_curve()["oob_error"], case["curve"])
@@ -39,15 +39,17 @@ def test_any_model_is_bagged_saved_and_loaded(model, tmp_path):
     assert fit.glance()["oob_error"] < 0.2
     assert all(member.frame is None for member in fit.members)
     fit.save(tmp_path / "fit.bh")
-    assert bh.load(tmp_path / "fit.bh").predict_proba(PENGUINS).equals(fit.predict_proba())
+    assert bh.load(tmp_path / "fit.bh").predict_proba(PENGUINS).equals(fit.predict_proba(PENGUINS))
 
 
 def test_a_formula_and_a_fit_give_the_same():
     one = bh.bagging("y ~ x + z", MIXED, model=bh.knn, k=3, bags=4, seed=5)
     other = bh.bagging(bh.knn("y ~ x + z", MIXED, k=3), bags=4, seed=5)
     assert one.call == other.call
-    assert_close(one.predict(), other.predict(), 0)
-    assert (one.predict() != bh.bagging("y ~ x + z", MIXED, model="knn", bags=4).predict()).any()
+    assert_close(one.predict(MIXED), other.predict(MIXED), 0)
+    assert (
+        one.predict(MIXED) != bh.bagging("y ~ x + z", MIXED, model="knn", bags=4).predict(MIXED)
+    ).any()
 
 
 def test_bagging_steadies_an_unstable_model_and_its_oob_error_is_honest():
@@ -116,7 +118,7 @@ def test_bags_that_lack_a_level_or_a_class_go_on():
     fit = bh.bagging("a ~ x + h", data, model="lda", bags=25)
     assert {"unseen_levels", "unseen_classes"} <= set(codes(fit))
     assert fit.glance()["bags_failed"] == 0
-    assert_close(numbers(fit.predict_proba()).sum(axis=1), np.ones(data.height))
+    assert_close(numbers(fit.predict_proba(data)).sum(axis=1), np.ones(data.height))
     with pytest.raises(bh.BetahatError, match="'h' has the level 'down' in row 2"):
         fit.predict({"x": [0, 0], "h": ["up", "down"]})
 
@@ -128,7 +130,7 @@ def test_a_bag_of_one_class_predicts_that_class():
     assert "constant_bags" in codes(fit)
     assert len(fit.constants) == 10 - len(held) > 0
     total = sum(bh.glm("y ~ x", bag, family="binomial").predict(data) for bag in held)
-    assert_close(fit.predict_proba()["yes"], total / 10)
+    assert_close(fit.predict_proba(data)["yes"], total / 10)
 
 
 def fussy(limit):
@@ -193,10 +195,10 @@ def test_it_is_judged_tuned_and_compared():
 def test_rows_keep_their_places_in_any_kind_of_table():
     fit = bh.bagging("y ~ gappy", MIXED, model="lm", bags=30)
     assert np.array_equal(
-        np.isnan(floats(fit.oob_predictions()["estimate"])), np.isnan(fit.predict())
+        np.isnan(floats(fit.oob_predictions()["estimate"])), np.isnan(fit.predict(MIXED))
     )
     lazy = bh.bagging("y ~ gappy", MIXED.lazy(), model="lm", bags=30)
-    assert_close(lazy.predict(MIXED.lazy()), fit.predict())
+    assert_close(lazy.predict(MIXED.lazy()), fit.predict(MIXED))
     frame = MIXED.to_pandas().set_index(np.arange(160)[::-1])
     found = bh.bagging("y ~ gappy", frame, model="lm", bags=30).oob_predictions()
     assert found.index.equals(frame.index)
@@ -225,7 +227,7 @@ def test_trees_are_the_default():
 def test_a_fitted_tree_is_bagged_with_its_gaps_and_its_pruning():
     fit = bh.bagging(bh.tree("species ~ .", PENGUINS), bags=4)
     assert (fit.glance()["n"], fit.copies) == (344, False)
-    assert None not in fit.predict()
+    assert None not in fit.predict(PENGUINS)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import betahat as bh
 from betahat.cli import run
 from tests.support import REFERENCE, assert_close, assert_columns, codes, table
 
+TREES = ("tree", "forest", "boost")
 MIXED = table("mixed")
 
 
@@ -49,11 +50,18 @@ def test_equally_good_models_are_seldom_told_apart():
 
 def test_a_formula_tries_the_methods_that_suit_it():
     result = bh.compare("species ~ .", table("penguins"), folds=3)
-    assert set(result.names) == {"multinom", "lda", "naive_bayes", "knn", "svm", "mlp"}
+    assert set(result.names) == {"multinom", "lda", "naive_bayes", "knn", "svm", "mlp", *TREES}
     assert "qda was left out" in " ".join(finding.message for finding in result.findings)
     assert result.tidy()["accuracy"].min() > 0.9
     assert result.best.predict(table("penguins")[:1]).tolist() == ["Adelie"]
-    assert set(bh.compare("y ~ x + z", MIXED, folds=3).names) == {"lm", "step", "knn", "svm", "mlp"}
+    assert set(bh.compare("y ~ x + z", MIXED, folds=3).names) == {
+        "lm",
+        "step",
+        "knn",
+        "svm",
+        "mlp",
+        *TREES,
+    }
 
 
 def test_the_event_of_each_model_does_not_matter():

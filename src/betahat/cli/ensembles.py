@@ -8,7 +8,7 @@ from cyclopts import Parameter
 import betahat as bh
 from betahat.cli.common import OUTPUT, READING, DataFile, Output, Reading
 from betahat.cli.regression import Formula
-from betahat.cli.resampling import _options
+from betahat.cli.settings import options_of
 from betahat.core.errors import OptionError
 
 Positive = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
@@ -43,7 +43,7 @@ def bagging(
         positive: Which of two classes is the event. By default the later.
         seed: Another seed gives other samples.
     """
-    options = {name: x[0] if len(x) == 1 else x for name, x in _options(option or []).items()}
+    options = {name: x[0] if len(x) == 1 else x for name, x in options_of(option or []).items()}
     own: dict[str, Any] = {"model": model.replace("-", "_"), "bags": bags, "weights": weights}
     own |= {"task": task, "positive": positive, "seed": seed}
     for name in options.keys() & {*own, "formula", "data"}:

@@ -1,6 +1,5 @@
 """The commands that split the rows, cross-validate a method, or compare several."""
 
-import ast
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,26 +9,13 @@ from cyclopts import Parameter
 import betahat as bh
 from betahat.cli.common import OUTPUT, READING, DataFile, Output, Reading, require_separate
 from betahat.cli.regression import Formula
+from betahat.cli.settings import options_of
 from betahat.core.errors import OptionError
-from betahat.core.options import require_choice
 from betahat.core.output import all_or_nothing
 
 if TYPE_CHECKING:
     from betahat.data.source import Source
 
-_METHODS = (
-    "lm",
-    "glm",
-    "logistic",
-    "step",
-    "multinom",
-    "lda",
-    "qda",
-    "naive_bayes",
-    "knn",
-    "svm",
-    "mlp",
-)
 Best = Annotated[
     Path | None, Parameter(help="Save the best model, fitted to all the rows, to this file.")
 ]
@@ -100,40 +86,13 @@ def split(
         output.deliver((*source.origin.files, *files), lambda: result)
 
 
-def _value(text: str) -> Any:
-    try:
-        return ast.literal_eval(text.title() if text.lower() in ("true", "false") else text)
-    except (ValueError, SyntaxError):
-        return text
-
-
-def _options(settings: list[str]) -> dict[str, list[Any]]:
-    """Each NAME=A,B,C as a list of numbers, tuples or texts."""
-    options = {}
-    for setting in settings:
-        name, equals, text = setting.partition("=")
-        if not (equals and text):
-            raise OptionError(f"Write an option as NAME=VALUE or NAME=A,B,C, and not '{setting}'.")
-        values = _value(f"[{text}]")
-        options[name.replace("-", "_")] = (
-            values if isinstance(values, list) else [*map(_value, text.split(","))]
-        )
-    return options
-
-
 def _fitted(method: str, formula: str, source: "Source", options: dict[str, Any]) -> Any:
-    from betahat.results.supervised import Procedure
+    from betahat.ensembles.named import procedure_named
 
-    require_choice("method", method := method.replace("-", "_"), _METHODS)
-    if method == "logistic":
-        method, options = "glm", {"family": "binomial", **options}
-    if method == "step":
-        procedure = Procedure(
-            bh.step, Procedure(bh.glm if "family" in options else bh.lm, formula, {}), {}
-        )
-    else:
-        procedure = Procedure(getattr(bh, method), formula, {})
-    return procedure.changed(options).run(source)
+    if method == "bagging":
+        return bh.bagging(formula, source, **options)
+    named = procedure_named("method", method.replace("-", "_"), formula, options)
+    return named.changed(options).run(source)
 
 
 def _deliver(
@@ -165,11 +124,12 @@ def cross_validate(
         betahat cross-validate knn "species ~ . - island" example:penguins --option k=1,5,25
 
     Args:
-        method: lm, glm, logistic, step, multinom, lda, qda, naive-bayes, knn, svm or mlp.
+        method: lm, glm, logistic, step, multinom, lda, qda, naive-bayes, knn, svm, mlp, tree,
+            forest, bagging, adaboost or boost.
         option: One of the method's options as NAME=VALUE, or NAME=A,B,C to try each. Repeatable.
         augment: Write the data, with each row's held-out prediction, to this file.
     """
-    source, options = reading.open(data), _options(option or [])
+    source, options = reading.open(data), options_of(option or [])
     grid = {name: values for name, values in options.items() if len(values) > 1}
 
     def compute() -> Any:

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -22,14 +22,13 @@ from betahat.ensembles.ensemble import Ensemble, addends
 from betahat.formula.frame import per_source_row
 from betahat.formula.rows import Recipe
 from betahat.results.importance import Rearranged
-from betahat.results.result import NOT_SAVED
-from betahat.results.supervised import Predictions, Supervised
+from betahat.results.supervised import Bagged, Predictions, Supervised
 
 _TERMS_SHOWN = 30
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Bagging(Ensemble):
+class Bagging(Ensemble, Bagged):
     """`single` is the model of all the rows, and `members` are those of the bags.
 
     A bag whose response was constant has that number, or that class's position, in `constants`.
@@ -46,7 +45,6 @@ class Bagging(Ensemble):
     own_errors: Floats
     class_errors: Floats
     baseline: float
-    oob: Predictions | None = field(default=None, metadata=NOT_SAVED)
 
     _plot_kinds: ClassVar[tuple[str, ...]] = ("error", "effects")
 
@@ -88,12 +86,6 @@ class Bagging(Ensemble):
             report_share((block.start + block.size * i / len(self.members)) / n_rows)
             total += addends(member.predictions(table).among(member.class_names, self.class_names))
         return total / self.errors.size
-
-    def oob_predictions(self) -> Frame:
-        """Each row of the data as predicted by the bags that left it out, if there are any."""
-        source = self.training_rows("oob_predictions").source
-        assert self.oob is not None
-        return self._table_for(source, self.as_columns(self.oob))
 
     def oob_curve(self) -> Frame:
         """The out-of-bag error of the first bag, the first two, and so on. This is also `tidy`."""

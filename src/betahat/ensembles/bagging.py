@@ -160,12 +160,12 @@ def bagging_(
     min_leaf: int = 1,
 ) -> Supervised:
     """Bagged trees. A procedure is named after its function, less the underscores."""
-    from betahat.trees.forest import bagged_trees
+    from betahat.trees.forest import forest
 
     _require_counts(bags, seed)
     options: dict[str, Any] = {"weights": weights, "task": task, "positive": positive, "seed": seed}
     options |= {"max_depth": max_depth, "min_split": min_split, "min_leaf": min_leaf}
-    fit = bagged_trees(formula, data, trees=bags, **options)
+    fit = forest(formula, data, trees=bags, mtry="all", **options)
     call = call_text("bagging", formula, data, **_given(bags=bags, **options))
     # Left to choose, a resample with only two values of a number would take them for classes.
     options["task"] = "classification" if fit.classes else "regression"

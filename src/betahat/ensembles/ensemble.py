@@ -13,7 +13,7 @@ from betahat.core.progress import working
 from betahat.core.values import Cell
 from betahat.data.columns import Level
 from betahat.data.source import Source
-from betahat.formula.response import class_position
+from betahat.formula.response import event_position
 from betahat.results.dependence import Curves, dependence, dependence_chart
 from betahat.results.supervised import Learner, Predictions, Supervised
 
@@ -22,13 +22,7 @@ def event_of(model: Supervised, positive: Level | None) -> int:
     """The class that `positive` names, or else the model's own event."""
     if positive is None:
         return model.event
-    if len(model.classes) != 2:
-        found = f"has {len(model.classes)}" if model.classes else "is a number"
-        raise OptionError(
-            f"The option positive needs a response of two classes, but '{model.response}' "
-            f"{found}. Remove the option."
-        )
-    return class_position("positive", model.response, model.classes, positive)
+    return event_position(model.response, model.classes, positive)
 
 
 def addends(found: Predictions) -> Floats:

@@ -23,7 +23,7 @@ from betahat.data.columns import (
 from betahat.data.opening import Data, open_source
 from betahat.data.source import Source, require_rows
 from betahat.data.subset import Subset
-from betahat.evaluate.overlap import WORST_FIRST, on_training, rows_used, standing
+from betahat.evaluate.overlap import WORST_FIRST, Standing, on_training, rows_used, standing
 from betahat.formula.evaluation import (
     Learnt,
     columns_of,
@@ -36,8 +36,9 @@ from betahat.formula.frame import lost_rows
 from betahat.formula.response import MAX_CLASSES, class_position
 from betahat.formula.specification import PerRow, per_row, specify
 from betahat.formula.values import Basis
+from betahat.results.fingerprints import fingerprints
 from betahat.results.result import Result
-from betahat.results.supervised import Supervised
+from betahat.results.supervised import Predictions, Supervised
 
 
 def whole_column(
@@ -93,9 +94,9 @@ def require_classifier(fit: object, role: str) -> Supervised:
     return fit
 
 
-def chances(model: Supervised, source: Source) -> Floats:
-    """A row for each class, with its probability in each row of the source."""
-    if (found := model.predictions(source).chances) is None:
+def chances(model: Supervised, cases: "Cases") -> Floats:
+    """A row for each class, with its probability in each row of the cases' source."""
+    if (found := cases.predictions(model).chances) is None:
         raise OptionError(
             f"The model {model.formula} gives classes but no probabilities, so it has no cutoff "
             "and no curve. Use confusion without a cutoff."
@@ -215,6 +216,24 @@ class Cases:
     def counted(self) -> bool:
         return self.weights is None or not (self.weights % 1).any()
 
+    def _out_of_bag(self, model: Supervised) -> Predictions | None:
+        """The model's out-of-bag predictions, if the cases are simply its training rows."""
+        own = self.model and self.model.frame
+        if self.given or not (own and model.frame and (found := model.out_of_bag())):
+            return None
+        names, ours, its = model.frame.recipe.columns, own.source, model.frame.source
+        if ours is not its and not (
+            all(name in ours for name in names)
+            and np.array_equal(fingerprints(ours, names, None), fingerprints(its, names, None))
+        ):
+            return None
+        rows = slice(None) if (used := rows_used(own)) is None else used
+        shares = None if found.chances is None else found.chances[:, rows]
+        return Predictions(found.values[rows], shares)
+
+    def predictions(self, model: Supervised, *, chances: bool = True) -> Predictions:
+        return self._out_of_bag(model) or model.predictions(self.source, chances=chances)
+
     def kept(self, values: Array) -> Array:
         """Those of a value for each row of the source that belong to the cases."""
         return values if self.rows is None else values[self.rows]
@@ -223,13 +242,14 @@ class Cases:
         self, findings: Iterable[Finding], rival: Supervised | None = None
     ) -> dict[str, Any]:
         """The fields of a `Judgement`, but for its call and level, with these findings last."""
-        verdicts = []
-        if self.model and not self.given:
-            verdicts.append(on_training("the model"))
-        elif self.model:
-            verdicts.append(standing(self.model, self.source, self.rows, "the model"))
-        if rival:
-            verdicts.append(standing(rival, self.source, self.rows, "the second model"))
+        verdicts: list[tuple[Standing, tuple[Finding, ...]]] = []
+        for model, name in (self.model, "the model"), (rival, "the second model"):
+            if model and self._out_of_bag(model):
+                verdicts.append(("out-of-bag rows", ()))
+            elif model and model is self.model and not self.given:
+                verdicts.append(on_training(name))
+            elif model:
+                verdicts.append(standing(model, self.source, self.rows, name))
         about_rows = [finding for _, found in verdicts for finding in found]
         return {
             "subject": self.subject,

@@ -73,10 +73,14 @@ def compare(
             models, findings, arguments = _tried(fits, methods)
         else:
             models, findings, arguments = _named(fits, methods), [], fits
-        plan = Plan.of(next(iter(models.values())), options)
-        chosen, plans = plan.chosen_metric(metric), dict(_shared(plan, models))
-        if any(not np.array_equal(own.weights, plan.weights) for own in plans.values()):
-            plans = {x: replace(own, weights=np.ones(own.rows.size)) for x, own in plans.items()}
+        # Trees can use rows with gaps, but all must be judged on the rows that every method can.
+        first = min(models.values(), key=lambda x: x.training_rows("compare").survey.n * automatic)
+        plan = Plan.of(first, options)
+        chosen = plan.chosen_metric(metric)
+        alike = {name: replace(plan, fit=model) for name, model in models.items()}
+        plans = alike if automatic else dict(_shared(plan, models))
+        if any(not np.array_equal(x.weights, plan.weights) for x in plans.values()):
+            plans = {name: replace(x, weights=np.ones(x.rows.size)) for name, x in plans.items()}
             plan = plans[next(iter(models))]
             findings.append(_UNWEIGHTED)
         trials: dict[str, Trial] = {}
@@ -194,8 +198,7 @@ def _shared(plan: Plan, models: Mapping[str, Supervised]) -> Iterator[tuple[str,
             same = model.response == plan.fit.response
             raise FitError(
                 f"{first} and {name} were fitted to different rows, or to rows in another order, "
-                "coding "
-                "or units. Fit them to the same table."
+                "coding or units. Fit them to the same table."
                 if same
                 else f"{first} models {plan.fit.response} but {name} models {model.response}. "
                 "Only models of the same response can be compared."

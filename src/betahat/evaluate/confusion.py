@@ -61,7 +61,8 @@ def confusion(
 
     Args:
         fit: A model of classes, or "truth ~ column" for a column of predicted classes or scores.
-        data: The rows to judge. By default the model's training rows, which flatter it.
+        data: The rows to judge. By default the model's training rows, which flatter it
+            unless it can predict them out of bag.
         cutoff: Of two classes, predict the event where its probability or score exceeds this.
             By default the model predicts as it always does.
         positive: The event. By default the model's own, or the later of two classes.
@@ -82,7 +83,7 @@ def confusion(
             predicted = _by_cutoff(cases, cutoff, event)
         elif cases.model:
             event = cases.event(positive)
-            predicted = cases.model.predictions(cases.source, chances=False).values
+            predicted = cases.predictions(cases.model, chances=False).values
         else:
             cases, predicted = _from_labels(cases, positive)
             event = cases.event(positive)
@@ -117,9 +118,7 @@ def _by_cutoff(cases: Cases, cutoff: object, event: int | None) -> Ints:
         raise OptionError(
             f"A model's cutoff is a probability, from 0 to 1, but it is {limit:g}. Correct it."
         )
-    scores = (
-        chances(model, cases.source)[event] if model else number_column(cases.column, cases.source)
-    )
+    scores = chances(model, cases)[event] if model else number_column(cases.column, cases.source)
     return np.where(np.isnan(scores), -1, np.where(scores > limit, event, 1 - event))
 
 

@@ -35,6 +35,7 @@ class Judgement(Result):
         where = {
             "training rows": ", on the training rows",
             "partly training rows": ", partly on the training rows",
+            "out-of-bag rows": ", out of bag",
             "held-out rows": ", on held-out rows",
         }
         return title + where.get(self.measured_on or "", "")

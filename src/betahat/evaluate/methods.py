@@ -15,6 +15,9 @@ from betahat.regression.categorical.multinom import multinom
 from betahat.regression.glm import glm
 from betahat.regression.lm import lm
 from betahat.regression.step import step
+from betahat.trees.boost import boost
+from betahat.trees.forest import forest
+from betahat.trees.tree import tree
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,14 @@ class Method:
 def suited_to(classes: int) -> dict[str, Method]:
     """The methods for a response of this many classes, or of numbers for 0. Simple ones first."""
     borrowed = {"knn": Method(knn, 100_000), "svm": Method(svm, 5_000), "mlp": Method(mlp, 20_000)}
+    trees = {
+        "tree": Method(tree, 1_000_000),
+        "forest": Method(forest, 20_000),
+        "boost": Method(boost, 200_000),
+    }
     if not classes:
         selected = Method(lambda formula, data: step(lm(formula, data)))
-        return {"lm": Method(lm), "step": selected, **borrowed}
+        return {"lm": Method(lm), "step": selected, **borrowed, **trees}
     logistic = {"logistic": Method(lambda formula, data: glm(formula, data, family="binomial"))}
     return {
         **(logistic if classes == 2 else {"multinom": Method(multinom)}),
@@ -38,4 +46,5 @@ def suited_to(classes: int) -> dict[str, Method]:
         "qda": Method(qda),
         "naive_bayes": Method(naive_bayes),
         **borrowed,
+        **trees,
     }

@@ -20,11 +20,14 @@ from betahat.formula.frame import ModelFrame
 from betahat.results.fingerprints import fingerprints
 from betahat.results.supervised import Supervised
 
-Standing: TypeAlias = Literal["training rows", "partly training rows", "unknown", "held-out rows"]
+Standing: TypeAlias = Literal[
+    "training rows", "partly training rows", "unknown", "out-of-bag rows", "held-out rows"
+]
 WORST_FIRST: tuple[Standing, ...] = (
     "training rows",
     "partly training rows",
     "unknown",
+    "out-of-bag rows",
     "held-out rows",
 )
 _BY_CHANCE = 0.001

@@ -53,7 +53,8 @@ def roc(
 
     Args:
         fit: A model of classes, or "truth ~ column" for a column of scores.
-        data: The rows to judge. By default the model's training rows, which flatter it.
+        data: The rows to judge. By default the model's training rows, which flatter it
+            unless it can predict them out of bag.
         positive: The event. By default the model's own, or the later of two classes.
         against: A second model, or a column of scores, to compare with on the same rows.
         costs: The costs of a false positive and of a false negative, in that order or under the
@@ -160,7 +161,7 @@ def _scores(judged: Supervised | str, cases: Cases, names: Sequence[str]) -> lis
                 f"The second model predicts {judged.response} ({quoted(judged.class_names)}), and "
                 f"cannot be compared on {cases.response} ({quoted(names)}). Use one response."
             )
-    found = chances(judged, cases.source)
+    found = chances(judged, cases)
     return [found[judged.class_names.index(name)] for name in names]
 
 

@@ -33,15 +33,18 @@ class Target:
 
     def event(self, positive: Level | None) -> int:
         """The position of the class of interest among two."""
-        if positive is None:
-            return 1
-        if len(self.classes) != 2:
-            found = f"has {len(self.classes)}" if self.classes else "is a number"
-            raise OptionError(
-                f"The option positive needs a response of two classes, but '{self.text}' {found}. "
-                "Remove the option."
-            )
-        return class_position("positive", self.text, self.classes, positive)
+        return 1 if positive is None else event_position(self.text, self.classes, positive)
+
+
+def event_position(text: str, classes: tuple[Level, ...], positive: Level) -> int:
+    """Where the class that the option `positive` names is among the response's two."""
+    if len(classes) != 2:
+        found = f"has {len(classes)}" if classes else "is a number"
+        raise OptionError(
+            f"The option positive needs a response of two classes, but '{text}' {found}. "
+            "Remove the option."
+        )
+    return class_position("positive", text, classes, positive)
 
 
 def constant_response(text: str, value: Level) -> FitError:

@@ -1,6 +1,6 @@
 """Partial dependence (Friedman, 2001): the mean prediction as one column is varied."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,6 +8,8 @@ import numpy as np
 from betahat.core.arrays import Floats, Ints
 from betahat.core.charts import Axis, Chart, Intervals, Layer, Line, Panel
 from betahat.core.errors import DataError
+from betahat.core.options import require_choice
+from betahat.core.values import Columns
 from betahat.data.columns import Column, Labels, days, is_temporal, level_text
 from betahat.data.source import scattered
 from betahat.formula.rows import Recipe
@@ -19,12 +21,15 @@ Curves: TypeAlias = tuple[Mapping[str, Any], ...]
 _STEPS, _MOST_LEVELS, _MOST_CLASSES, _MOST_PANELS, _MOST_TRACED = 20, 10, 8, 9, 100
 
 
-def dependence(model: Learner, effort: int) -> Curves:
-    """The curves of the columns that move the prediction most. `effort` is one prediction's."""
+def dependence(model: Learner, effort: int, columns: Sequence[str] = ()) -> Curves:
+    """The curves of some columns, or of those that move the prediction most.
+
+    `effort` is about how many multiplications one prediction takes.
+    """
     frame = model.training_rows("The plot of effects").sampled(1_000)
     block, complete = frame.excerpt, frame.collect(lambda rows: [rows.index])[0]
     assert block is not None
-    names = Recipe(model.design).columns[:_MOST_TRACED]
+    names = columns or Recipe(model.design).columns[:_MOST_TRACED]
     budget = min(20_000, 10**10 // effort)
     others = complete[scattered(complete.size, min(100, max(4, budget // _STEPS // len(names))))]
     curves = []
@@ -43,6 +48,17 @@ def dependence(model: Learner, effort: int) -> Curves:
     return tuple(curves[i] for i in np.sort(np.argsort(-reach, kind="stable")[:_MOST_PANELS]))
 
 
+def dependence_columns(model: Learner, effort: int, column: str) -> Columns:
+    """One column's curve as a table."""
+    require_choice("column", column, Recipe(model.design).columns)
+    curves = dependence(model, effort, [column])
+    if not curves:
+        raise DataError(f"The model's terms cannot be computed when '{column}' is varied alone.")
+    names = [f"probability_{name}" for name in model.class_names] or ["estimate"]
+    means = dict(zip(names, curves[0]["means"], strict=True))
+    return {"value": list(curves[0]["names"]) or curves[0]["places"], **means}
+
+
 def _reach(means: Floats) -> float:
     return float(np.max(np.fmax.reduce(means, axis=1) - np.fmin.reduce(means, axis=1)))
 
@@ -55,7 +71,8 @@ def _grid(name: str, column: Column, rows: Ints) -> tuple[Ints, dict[str, Any]]:
         names = tuple(level_text(column.levels[x]) if x >= 0 else "NA" for x in codes[common])
         places = np.arange(common.size, dtype=float)
         return rows[first[common]], {"label": name, "places": places, "names": names}
-    dated = is_temporal(column)
+    dated, known = is_temporal(column), rows[~np.isnan(column[rows])]
+    rows = known if known.size else rows
     values, first = np.unique(days(column[rows]) if dated else column[rows], return_index=True)
     steps = np.unique(np.linspace(0, values.size - 1, _STEPS).round().astype(int))
     unit = (" (days since 1970)" if column.dtype.kind == "M" else " (days)") if dated else ""

@@ -156,6 +156,10 @@ class Supervised(Result):
         """A model of classes may leave out the `chances` if they are not wanted and cost more."""
         raise NotImplementedError
 
+    def out_of_bag(self) -> Predictions | None:
+        """For each row of the training data, what the members that never saw it predict."""
+        return None
+
     @cached_property
     def class_names(self) -> list[str]:
         return [level_text(level) for level in self.classes]
@@ -236,18 +240,22 @@ class Learner(Supervised):
             return np.array([*self.classes, None], dtype=object)[positions]
         return np.asarray(np.array(self.classes)[positions])
 
-    def predict(self, new: Data | None = None) -> Array:
-        """The class or the number for each row of `new`, which by default is the training data.
+    def _predicted(self, new: Data | None, *, chances: bool = True) -> tuple[Source, Predictions]:
+        source, own = self._new_rows(new), self.out_of_bag() if new is None else None
+        return source, own or self.predictions(source, chances=chances)
 
-        A row that lacks a predictor gets None, or NaN.
+    def predict(self, new: Data | None = None) -> Array:
+        """The class or the number for each row of `new`, or None or NaN where there can be none.
+
+        By default it is the training data, which a forest or a bagging predicts out of bag.
         """
-        values = self.predictions(self._new_rows(new), chances=False).values
+        values = self._predicted(new, chances=False)[1].values
         return self.labels(values) if self.classes else values
 
     def predict_proba(self, new: Data | None = None) -> Frame:
         """The probability of each class, in a column named after it."""
-        source = self._new_rows(new)
-        if (chances := self.predictions(source).chances) is None:
+        source, found = self._predicted(new)
+        if (chances := found.chances) is None:
             raise OptionError(f"This model of {self.response} predicts numbers. Use predict.")
         return self._table_for(source, dict(zip(self.class_names, chances, strict=True)))
 
@@ -277,5 +285,22 @@ class Learner(Supervised):
 
     def augment(self) -> Frame:
         """The training data with the model's predictions for it."""
-        source = self.training_rows("augment").source
-        return frame_beside(source, self.prediction_columns(source))
+        self.training_rows("augment")
+        source, found = self._predicted(None)
+        return frame_beside(source, self.as_columns(found))
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Bagged(Learner):
+    """A model whose members each leave out some rows. `oob` is what they predict for those."""
+
+    oob: Predictions | None = field(default=None, metadata=NOT_SAVED)
+
+    def out_of_bag(self) -> Predictions | None:
+        return self.oob
+
+    def oob_predictions(self) -> Frame:
+        """Each row of the data as predicted by the members that left it out, if there are any."""
+        self.training_rows("oob_predictions")
+        source, found = self._predicted(None)
+        return self._table_for(source, self.as_columns(found))

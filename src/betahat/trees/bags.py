@@ -11,7 +11,7 @@ from betahat.trees.engine import Grower, Trees, batches, in_turn
 from betahat.trees.training import Sample
 
 # Importance is measured on at least this many rows of each tree, and this many in all.
-_ROWS_EACH, _ROWS_IN_ALL = 2_000, 400_000
+_ROWS_EACH, _ROWS_IN_ALL = 1_000, 200_000
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Bags:
         def work(trees: range) -> tuple[Trees, Floats, Ints]:
             counts = self.counts(trees)
             grown, gains = grower.grow(counts, self.seeds(trees))
-            return grown, gains, grown.leaves(x, counts > 0)
+            return grown, gains, grown.leaves(x, counts > 0, gaps=any(self.sample.gaps))
 
         totals, state = np.zeros((y.size, grower.rules.width)), np.zeros((y.size + 1, 3))
         parts, gains, changes, jobs = (

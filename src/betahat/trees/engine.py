@@ -59,16 +59,21 @@ class Trees:
         from betahat.kernels.trees.descending import add_predictions
 
         totals = np.zeros((len(x), self.shares.shape[1]))
-        add_predictions(self.grove, x, totals, np.empty((3, ABREAST), np.uint32))
+        add_predictions(
+            self.grove, x, bool(np.isnan(x.min())), totals, np.empty((6, ABREAST), np.uint32)
+        )
         return totals
 
-    def leaves(self, x: Floats, skipped: Array | None = None) -> Ints:
-        """For each tree and row, its leaf counted from the root, or -1 if it is `skipped`."""
+    def leaves(self, x: Floats, skipped: Array | None = None, *, gaps: bool = True) -> Ints:
+        """For each tree and row, its leaf counted from the root, or -1 if it is `skipped`.
+
+        It is faster where `x` is known to have no `gaps`.
+        """
         from betahat.kernels.trees.descending import find_leaves
 
         shape = len(self), len(x)
         leaves = np.zeros(shape, np.int32) if skipped is None else -skipped.astype(np.int32)
-        find_leaves(self.grove, x, leaves, np.empty((3, ABREAST), np.uint32))
+        find_leaves(self.grove, x, gaps, leaves, np.empty((6, ABREAST), np.uint32))
         return leaves
 
     def require_fit(self, predictors: Sequence[Predictor], width: int) -> None:
@@ -86,8 +91,9 @@ class Trees:
         place = np.arange(nodes.size) - starts[tree, 0]
         good = (child == 0) | ((place < child) & (child + 1 < sizes[tree, 0]))
         lengths = np.array([len(x.levels) // 8 + 1 if x.subsets else np.inf for x in predictors])
-        ends = value + lengths[column] if column.max() < len(predictors) else np.nan
-        good &= (nodes["kind"] != SUBSET) | ((value >= 0) & (ends <= sizes[tree, 1]))
+        ends = np.abs(value) + lengths.take(column, mode="clip")
+        good &= (nodes["kind"] < SUBSET) | ((value >= 0) & (ends <= sizes[tree, 1]))
+        good &= nodes["kind"] <= SUBSET
         if width > 1:
             good &= (
                 (child > 0)

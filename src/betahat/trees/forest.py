@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
@@ -19,11 +19,10 @@ from betahat.data.columns import Level
 from betahat.data.opening import Data, Frame, as_frame
 from betahat.formula.response import Task
 from betahat.formula.specification import PerRow
-from betahat.results.result import NOT_SAVED
-from betahat.results.supervised import Predictions
+from betahat.results.supervised import Bagged
 from betahat.trees.bags import Bags
 from betahat.trees.engine import MANY_LEVELS, Grower, Trees, rules_for
-from betahat.trees.model import TERMS_SHOWN, TreeModel, importance_chart
+from betahat.trees.model import TERMS_SHOWN, TreeModel, as_predictions, by_class, importance_chart
 from betahat.trees.training import Sample, Training
 
 MAX_TREES = 100_000
@@ -95,7 +94,8 @@ def forest(
         bags = Bags(sample, n_classes > 0, float(fraction), int(seed))
         grown, gains, curve, outputs = bags.grow(Grower.of(sample, rules), int(trees))
     seen = np.flatnonzero(~np.isnan(outputs[:, 0]))
-    y, w, mix, baseline = sample.y[seen], sample.w[seen], np.empty((0, 0)), math.nan
+    y, w, baseline = sample.y[seen], sample.w[seen], math.nan
+    mix: Floats = np.empty((0, 0))
     if n_classes:
         guesses = outputs[seen, 0] > 0.5 if n_classes == 2 else outputs[seen].argmax(axis=1)
         cells = sums_by(y.astype(np.intp) * n_classes + guesses, w * sample.unit, n_classes**2)
@@ -118,7 +118,7 @@ def forest(
         baseline=baseline,
         oob_confusion=mix,
         n_oob=seen.size,
-        oob_outputs=rows,
+        oob=as_predictions(by_class(rows, n_classes), n_classes),
         **training.fields(forest, (), **options),
     )
     return replace(fit, findings=(*fit.findings, *_findings(fit)))
@@ -156,7 +156,7 @@ def _findings(fit: "Forest") -> Iterator[Finding]:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Forest(TreeModel):
+class Forest(TreeModel, Bagged):
     """`errors` is the out-of-bag error after each tree, and `baseline` that of a constant guess.
 
     `gains` is each column's mean fall in impurity. `shuffles` is filled in for saving.
@@ -173,7 +173,6 @@ class Forest(TreeModel):
     oob_confusion: Floats
     n_oob: int
     shuffles: Floats | None = None
-    oob_outputs: Floats | None = field(default=None, metadata=NOT_SAVED)
 
     _plot_kinds: ClassVar[tuple[str, ...]] = ("importance", "error", "effects")
 
@@ -186,11 +185,6 @@ class Forest(TreeModel):
 
     def _outputs(self, x: Floats) -> Floats:
         return self.trees.totals(x) / len(self.trees)
-
-    def held_out(self) -> Predictions:
-        self.training_rows("oob_predictions")
-        assert self.oob_outputs is not None
-        return self._as_predictions(self._by_class(self.oob_outputs))
 
     def oob_curve(self) -> Frame:
         """The out-of-bag error of the first tree, the first two, and so on."""
@@ -308,7 +302,3 @@ class Forest(TreeModel):
         )
         bars = importance_chart(self._tidy(), f"Rise in {self._measure}", caption)
         return [bars] if kind else [bars, curve]
-
-
-def bagged_trees(formula: str, data: Data, **options: Any) -> Forest:
-    return forest(formula, data, mtry="all", **options)

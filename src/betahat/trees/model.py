@@ -12,10 +12,11 @@ from betahat.core.charts import Axis, Bars, Chart, Panel
 from betahat.core.numbers import row_count
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns
+from betahat.data.opening import Frame, as_frame
 from betahat.data.source import Source
 from betahat.formula.frame import per_source_row
 from betahat.formula.rows import Recipe, Rows
-from betahat.results.dependence import Curves, dependence, dependence_chart
+from betahat.results.dependence import Curves, dependence, dependence_chart, dependence_columns
 from betahat.results.supervised import Learner, Predictions
 from betahat.trees.engine import in_turn
 from betahat.trees.predictors import Predictor, points, predictors_of
@@ -57,22 +58,15 @@ class TreeModel(Learner):
         def outputs(rows: Rows) -> Floats:
             x = np.ascontiguousarray(points(self.predictors, rows.values, rows.index.size).T)
             # Long stretches keep a tree in the cache, and short ones let Ctrl-C through.
-            count = max(2, len(x) * self._size // 2**23) if len(x) > 1 else 1
+            count = (
+                2 * (1 + max(len(x) * self._size // 2**25, x.size // 2**20)) if len(x) > 1 else 1
+            )
             found = in_turn(self._outputs, np.array_split(x, count), len(x) * self._size)
-            return self._by_class(np.concatenate(list(found)))
+            return by_class(np.concatenate(list(found)), len(self.classes))
 
         with working("Predicting"):
             found = per_source_row(Recipe(self.design), source, outputs, len(self.classes) or 1)
-        return self._as_predictions(found)
-
-    def _by_class(self, outputs: Floats) -> Floats:
-        """`_outputs` with a row for each class, or one row of numbers."""
-        if len(self.classes) > outputs.shape[1]:
-            return np.stack([1 - outputs[:, 0], outputs[:, 0]])
-        return outputs.T
-
-    def _as_predictions(self, rows: Floats) -> Predictions:
-        return Predictions.most_probable(rows) if self.classes else Predictions(rows[0])
+        return as_predictions(found, len(self.classes))
 
     @cached_property
     def _curves(self) -> Curves:
@@ -80,6 +74,10 @@ class TreeModel(Learner):
             return self.curves
         with working("Tracing the effects"):
             return dependence(self, 1_000 * self._size)
+
+    def partial_dependence(self, column: str) -> Frame:
+        """The mean prediction for some training rows, as `column` is set to each `value`."""
+        return as_frame(dependence_columns(self, 1_000 * self._size, column), self.library)
 
     def _portable(self) -> Self:
         return replace(self, curves=self._curves)
@@ -118,6 +116,17 @@ class TreeModel(Learner):
         terms = [self.design.terms[i].label for i in order]
         figures = {"importance": importance, **others}
         return {"term": terms, **{name: x[order] for name, x in figures.items()}}
+
+
+def by_class(outputs: Floats, n_classes: int) -> Floats:
+    """A model's `_outputs` with a row for each class, or one row of numbers."""
+    if n_classes > outputs.shape[1]:
+        return np.stack([1 - outputs[:, 0], outputs[:, 0]])
+    return outputs.T
+
+
+def as_predictions(rows: Floats, n_classes: int) -> Predictions:
+    return Predictions.most_probable(rows) if n_classes else Predictions(rows[0])
 
 
 def importance_chart(ranked: Columns, label: str, caption: str) -> Chart:

@@ -77,25 +77,27 @@ class Grown:
         weights = inside * sample.w
         trees = grower.grow(weights)[0]
         shape, roots = Shape.of(trees), trees.starts[:, 0]
-        leaves = trees.leaves(sample.x) + roots[:-1, None]
+        leaves = trees.leaves(sample.x, gaps=any(sample.gaps)) + roots[:-1, None]
         y = np.broadcast_to(sample.y, inside.shape)[inside]
         nodes = Nodes.of(shape, leaves[inside], y, weights[inside], n_classes)
         wholes = nodes.weights[roots[:-1]].repeat(np.diff(roots))
         return cls(trees, shape, nodes, complexities(shape, nodes.risks) / wholes, leaves)
 
-    def trials(self, sample: Sample, inside: Bools, classes: bool) -> Floats:
+    def trials(self, sample: Sample, inside: Bools, classes: bool, unit: float) -> Floats:
         """For each node: the costs between which it is a leaf; and the held-out rows' loss there,
-        and its square."""
+        and its square. All are in the given unit."""
         tree, row = np.nonzero(~inside)
         at, y, w = self.leaves[tree, row], sample.y[row], sample.w[row]
         guesses = self.nodes.means.argmax(axis=1) if classes else self.nodes.means[:, 0]
         sums = np.zeros((2, guesses.size))
         while at.size:
             loss = guesses[at] != y if classes else (guesses[at] - y) ** 2
+            loss = loss / unit
             sums += [np.bincount(at, x, guesses.size) for x in (w * loss, w * loss * loss)]
             above = self.shape.parents[at]
             at, y, w = above[above >= 0], y[above >= 0], w[above >= 0]
-        return np.vstack([self.costs, np.append(self.costs, np.inf)[self.shape.parents], sums])
+        costs = np.append(self.costs / unit, np.inf)
+        return np.vstack([costs[:-1], costs[self.shape.parents], sums])
 
 
 def steps_of(costs: Floats, least: float) -> Floats:
@@ -108,7 +110,7 @@ def steps_of(costs: Floats, least: float) -> Floats:
 def held_out_errors(trials: Floats, steps: Floats, weight: float) -> tuple[Floats, Floats]:
     """The total held-out loss of each step's tree, and its standard error.
 
-    `trials` has its costs in the units of the steps. A step stands for the stretch of complexities
+    A step stands for the stretch of complexities
     from the one before it, and is tried in the middle of that.
     """
     tried = np.append(10 * steps[0], np.sqrt(steps[1:] * steps[:-1])) + ROUNDING
@@ -119,4 +121,6 @@ def held_out_errors(trials: Floats, steps: Floats, weight: float) -> tuple[Float
         (np.bincount(first, sums, size) - np.bincount(end, sums, size)).cumsum()[:-1]
         for sums in trials[2:]
     )
+    # The running sums leave rounding where the loss is none, which must not rank the trees.
+    total = np.maximum(total, 0).round(9)
     return total, np.sqrt(np.maximum(squares - total * total / weight, 0))

@@ -112,7 +112,9 @@ def tree(
         def grow(left_out: range) -> Grown | Floats:
             inside = parts != np.array(left_out)[:, None]
             grown = Grown.of(grower, sample, inside, n_classes)
-            return grown if left_out.start < 0 else grown.trials(sample, inside, n_classes > 0)
+            return (
+                grown if left_out.start < 0 else grown.trials(sample, inside, n_classes > 0, rate)
+            )
 
         jobs = [range(-1, 0), *batches(count, n)]
         grown, *trials = in_turn(grow, jobs, sample.x.size * count, grower.stop)
@@ -122,8 +124,10 @@ def tree(
     steps, errors, spreads = steps_of(costs, least), np.empty(0), np.empty(0)
     chosen = steps.size - 1
     if prune:
-        scaled = np.hstack(trials) / np.array([rate, rate, 1, 1])[:, None]  # type: ignore[arg-type]
-        errors, spreads = held_out_errors(scaled, steps, root.weights[0]) / root.risks[0]
+        weight = float(root.weights[0])
+        errors, spreads = np.divide(held_out_errors(np.hstack(trials), steps, weight), weight)  # type: ignore[arg-type]
+        # Weights say how much rows matter, not how many there are.
+        spreads *= (weight / n) ** 0.5
         chosen = int(errors.argmin())
         if prune != "min":
             chosen = int(np.argmax(errors <= errors[chosen] + spreads[chosen]))
@@ -134,7 +138,7 @@ def tree(
         costs=np.where(whole.nodes["child"] > 0, costs[kept], 0),
         steps=steps,
         cv_errors=errors,
-        cv_std_errors=spreads * sample.w.mean() ** 0.5,
+        cv_std_errors=spreads,
         step=chosen,
         folds=count,
         criterion=criterion or allowed[0],
@@ -209,7 +213,7 @@ class DecisionTree(TreeModel):
 
     def _outputs(self, x: Floats) -> Floats:
         trees, nodes, _ = self.in_use
-        return nodes.means.take(trees.leaves(x)[0], axis=0)
+        return np.asarray(nodes.means.take(trees.leaves(x)[0], axis=0))
 
     @cached_property
     def cp_columns(self) -> Columns:
@@ -291,7 +295,8 @@ class DecisionTree(TreeModel):
 
     def _report(self) -> Page:
         page = super()._report()
-        return replace(page, parts=[*page.parts, *tree_display.rule_tables(self)])
+        pruning = [tree_display.cp_chart(self)] if self.folds else []
+        return replace(page, parts=[*page.parts, *tree_display.rule_tables(self), *pruning])
 
     def _charts(self, kind: str | None) -> Sequence[Chart]:
         if kind == "effects":

@@ -147,7 +147,8 @@ def page(fit: "DecisionTree", facts: list[tuple[str, str]]) -> Page:
     lead = f"The tree for {fit.response} has {size}. "
     if fit.folds:
         facts.append(("Held-out error", worded(figures["cv_error"])))
-        lead += f"In cross-validation its error is: {worded(figures['cv_error'])}."
+        verb = "gets" if fit.classes else "has"
+        lead += f"In cross-validation it {verb} {worded(figures['cv_error'])}."
     else:
         lead += "It was not pruned, so new rows will fare worse than the training rows did."
     parts: list[Part] = [

@@ -5,7 +5,7 @@ import numpy as np
 from betahat.core.arrays import Floats, Ints
 from betahat.kernels.chance import uniform
 from betahat.kernels.compiling import kernel, signed, step, unsigned
-from betahat.kernels.trees.descending import add_leaf, goes_right
+from betahat.kernels.trees.descending import add_leaf, goes_right, warm
 from betahat.kernels.trees.layout import Grove
 
 # Each use of a tree's seed reads its own part of the stream.
@@ -109,12 +109,16 @@ def shuffle_terms(
     """
     visit = 0
     for t in range(len(seeds)):
-        nodes, subsets = grove.nodes[grove.starts[t, 0] :], grove.subsets[grove.starts[t, 1] :]
+        nodes, subsets = (
+            grove.nodes[grove.starts[t, 0] : grove.starts[t + 1, 0]],
+            grove.subsets[grove.starts[t, 1] :],
+        )
         shares, left_out, whole = grove.shares[grove.starts[t, 2] :], 0, 0.0
         for row in range(len(y)):
             rows[left_out] = row
             left_out += counts[t, row] == 0
         size = min(left_out, most) if left_out > 1 else 0
+        rows[left_out] = warm(nodes, size)
         for i in range(size):
             other = i + int(uniform(seeds[t], _SHUFFLES + i) * (left_out - i))
             rows[i], rows[other] = rows[other], rows[i]

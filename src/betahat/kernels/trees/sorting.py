@@ -1,6 +1,5 @@
 """Sorting a node's rows by small whole numbers."""
 
-
 from betahat.core.arrays import Ints
 from betahat.kernels.compiling import step, unsigned
 
