@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numba import njit
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -30,13 +31,26 @@ def kernel(function: F) -> F:
     compiled = njit(**_OPTIONS)(function)
     # Where no folder is writable, each process compiles for itself.
     with suppress(RuntimeError):
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return cast(F, compiled)
 
 
 def step(function: F) -> F:
     """A function that only kernels call."""
     return cast(F, njit(**_OPTIONS, no_cpython_wrapper=True)(function))
+
+
+def inlined(function: F) -> F:
+    """A step that calls other steps and has one caller. Each level of calls is optimised anew."""
+    return cast(F, njit(**_OPTIONS, inline="always")(function))
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Loads a kernel without first preparing the compiler, which would take 0.3 s."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with suppress(OSError):
+            return self._load_overload(signature, context)
 
 
 @cache

@@ -4,7 +4,7 @@ import numpy as np
 
 from betahat.core.arrays import Floats, Ints
 from betahat.kernels.chance import uniform
-from betahat.kernels.compiling import kernel, signed, step
+from betahat.kernels.compiling import inlined, kernel, signed
 from betahat.kernels.trees.cutting import best_cut
 from betahat.kernels.trees.layout import (
     MISSING_LEFT,
@@ -26,7 +26,7 @@ _NOTHING = 1e-12
 _NO_GAPS = 3
 
 
-@step
+@inlined
 def _best_split(
     table: Table, rules: Rules, room: Room, lists: Lists, node: Node, rows: Ints, seed: np.uint64
 ) -> tuple[float, int, int, int, int]:

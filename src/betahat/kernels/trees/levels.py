@@ -22,7 +22,8 @@ def order_levels(
     between them that exceeds chance by two standard deviations. `places` is left as it came: all 0.
     """
     records, cells, tallies = room.records, room.cells, room.tallies
-    count, width = 0, node.width
+    # A plain 0 would have the steps below compiled a second time, for that very value.
+    count, width = signed(0), node.width
     for i in range(node.size):
         if not places[keys[i]]:
             present[count] = keys[i]
@@ -53,7 +54,7 @@ def order_levels(
     for at in range(count):
         score = cells[at, PULL] / (cells[at, WEIGHT] * node.reach)
         room.packed[at] = signed((score + 1.5) * 2**29) << 32 | present[at]
-    sort(room.packed, room.ordered, room.digits, count, 2**31 - 1)
+    sort(room.packed, room.ordered, room.digits, count, signed(2**31 - 1))
     for at in range(count):
         present[at] = unsigned(room.ordered[at])
         places[present[at]] = at
