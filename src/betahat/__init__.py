@@ -17,6 +17,17 @@ if TYPE_CHECKING:
     from betahat.classify.naive_bayes import naive_bayes
     from betahat.classify.qda import qda
     from betahat.classify.svm import svm
+    from betahat.cluster.choose_k import choose_k
+    from betahat.cluster.dbscan import dbscan
+    from betahat.cluster.diana import diana
+    from betahat.cluster.hclust import hclust
+    from betahat.cluster.kmeans import kmeans
+    from betahat.cluster.kmodes import kmodes
+    from betahat.cluster.kprototypes import kprototypes
+    from betahat.cluster.mean_shift import mean_shift
+    from betahat.cluster.pca import pca
+    from betahat.cluster.silhouette import silhouette
+    from betahat.cluster.tsne import tsne
     from betahat.data.reading import read
     from betahat.ensembles.bagging import bagging
     from betahat.ensembles.vote import majority_error, vote
@@ -47,30 +58,41 @@ _HOMES = {
     "bagging": "ensembles.bagging",
     "boost": "trees.boost",
     "chisq_test": "explore.chisq_test",
+    "choose_k": "cluster.choose_k",
     "compare": "evaluate.compare",
     "confusion": "evaluate.confusion",
     "cor": "explore.cor",
     "cross_validate": "evaluate.cross_validate",
+    "dbscan": "cluster.dbscan",
     "describe": "explore.describe",
+    "diana": "cluster.diana",
     "forest": "trees.forest",
     "glm": "regression.glm",
+    "hclust": "cluster.hclust",
     "information_value": "evaluate.information_value",
+    "kmeans": "cluster.kmeans",
+    "kmodes": "cluster.kmodes",
     "knn": "classify.knn",
+    "kprototypes": "cluster.kprototypes",
     "lda": "classify.lda",
     "lm": "regression.lm",
     "load": "results.storage",
     "loglinear": "regression.categorical.loglinear",
     "majority_error": "ensembles.vote",
+    "mean_shift": "cluster.mean_shift",
     "mlp": "classify.mlp",
     "multinom": "regression.categorical.multinom",
     "naive_bayes": "classify.naive_bayes",
+    "pca": "cluster.pca",
     "qda": "classify.qda",
     "read": "data.reading",
     "roc": "evaluate.roc",
+    "silhouette": "cluster.silhouette",
     "split": "evaluate.split",
     "step": "regression.step",
     "svm": "classify.svm",
     "tree": "trees.tree",
+    "tsne": "cluster.tsne",
     "vote": "ensembles.vote",
 }
 
@@ -83,31 +105,42 @@ __all__ = [
     "bagging",
     "boost",
     "chisq_test",
+    "choose_k",
     "compare",
     "confusion",
     "cor",
     "cross_validate",
     "datasets",
+    "dbscan",
     "describe",
+    "diana",
     "forest",
     "glm",
+    "hclust",
     "information_value",
+    "kmeans",
+    "kmodes",
     "knn",
+    "kprototypes",
     "lda",
     "lm",
     "load",
     "loglinear",
     "majority_error",
+    "mean_shift",
     "mlp",
     "multinom",
     "naive_bayes",
+    "pca",
     "qda",
     "read",
     "roc",
+    "silhouette",
     "split",
     "step",
     "svm",
     "tree",
+    "tsne",
     "vote",
 ]
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import betahat as bh
 from betahat.results.storage import FORMAT
 from tests.classify import borrowed_examples, discriminant_examples
+from tests.cluster import centre_examples, hierarchy_examples, projection_examples
 from tests.ensembles import examples as ensembles
 from tests.evaluate import judging_examples, resampling_examples
 from tests.explore import examples as explore
@@ -27,6 +28,9 @@ EXAMPLES = {
     **trees.EXAMPLES,
     **boosting_examples.EXAMPLES,
     **ensembles.EXAMPLES,
+    **centre_examples.EXAMPLES,
+    **hierarchy_examples.EXAMPLES,
+    **projection_examples.EXAMPLES,
     **judging_examples.EXAMPLES,
     **resampling_examples.EXAMPLES,
     "lm": lambda d: bh.lm("y ~ poly(x, 2) + ns(z, 3) + a * b + gappy + I(2 * gappy)", d),

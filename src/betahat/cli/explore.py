@@ -7,26 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 import betahat as bh
+from betahat.cli.columns import ColumnNames, split_names
 from betahat.cli.common import OUTPUT, READING, DataFile, Output, Reading, require_separate
 from betahat.core.output import all_or_nothing
 
 if TYPE_CHECKING:
     from betahat.data.source import Source
     from betahat.results.result import Result
-
-ColumnNames = Annotated[
-    list[str] | None,
-    Parameter(consume_multiple=True, help="The columns to use, with commas or spaces between."),
-]
-
-
-def _split(columns: list[str] | None, source: "Source") -> list[str] | None:
-    """Commas separate names, unless a column has them in its own."""
-    return columns and [
-        name
-        for text in columns
-        for name in ([text] if text in source else map(str.strip, text.split(",")))
-    ]
 
 
 def describe(
@@ -48,7 +35,7 @@ def describe(
         pairs: Write a scatter matrix to this PNG, SVG or PDF file.
     """
     source = reading.open(data)
-    names = _split(columns, source)
+    names = split_names(columns, source)
     _deliver(source, output, pairs, lambda: bh.describe(source, columns=names, by=by))
 
 
@@ -77,7 +64,7 @@ def cor(
         pairs: Write a scatter matrix to this PNG, SVG or PDF file.
     """
     source = reading.open(data)
-    names = _split(columns, source)
+    names = split_names(columns, source)
     _deliver(
         source,
         output,

@@ -93,6 +93,31 @@ class Tags:
 
 
 @dataclass(frozen=True)
+class Segments:
+    """Any number of straight lines, each from (x, y) to (x_end, y_end).
+
+    With `texts` they are arrows, each named at its head.
+    """
+
+    x: Floats
+    y: Floats
+    x_end: Floats
+    y_end: Floats
+    group: str = ""
+    texts: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """A scatter in three dimensions. Its panel has a `z` axis, and no other kind of layer."""
+
+    x: Floats
+    y: Floats
+    z: Floats
+    group: str = ""
+
+
+@dataclass(frozen=True)
 class Branching:
     """A binary tree of boxes, with the root first and each parent before its children.
 
@@ -113,7 +138,9 @@ class Branching:
     groups: Sequence[str] = ()
 
 
-Layer: TypeAlias = Points | Line | Band | Intervals | Bars | Heatmap | Rule | Tags | Branching
+Layer: TypeAlias = (
+    Points | Line | Band | Intervals | Bars | Heatmap | Rule | Tags | Segments | Cloud | Branching
+)
 
 
 @dataclass(frozen=True)
@@ -134,6 +161,7 @@ class Panel:
     x: Axis
     y: Axis
     layers: Sequence[Layer]
+    z: Axis | None = None
 
 
 @dataclass(frozen=True)

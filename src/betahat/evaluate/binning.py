@@ -1,19 +1,15 @@
 """A column cut into bins, with the events and the other rows in each."""
 
 import math
-import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from betahat.core.arrays import Array, Bools, Floats, Ints
 from betahat.data.columns import Column, Labels, level_text, sorted_levels
+from betahat.data.identifiers import named_as_identifier
 from betahat.formula.values import missing, numbers
 
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|key|index|obs|row|rowid|serial|uuid|no|nr|num|number)[\W_]*$|^id[\W_])"
-    r"|[a-z](Id|ID|No|Number)$"
-)
 _LEAST_EXPECTED = 5
 _LEAST_SERIAL = 20
 
@@ -52,7 +48,7 @@ def _one_bin(events: Bools) -> Bins:
 
 def _named_as_identifier(name: str, distinct: int, n: int, count: int) -> bool:
     """Its name says so, and each value has only a few rows."""
-    return bool(_ID_NAME.search(name)) and (distinct == n or distinct > max(count, n / 20))
+    return named_as_identifier(name) and (distinct == n or distinct > max(count, n / 20))
 
 
 def _by_level(name: str, column: Labels, events: Bools, count: int, doubting: bool) -> Bins:

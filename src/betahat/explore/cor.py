@@ -16,10 +16,10 @@ from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Finding, Page, Table
 from betahat.data.opening import Data, Frame, as_frame, open_source
+from betahat.data.selection import Names, chosen, classified
 from betahat.data.source import Source, require_rows
 from betahat.explore import plots, significance
 from betahat.explore.pairs import Pairs, pearson_pairs, rank_pairs
-from betahat.explore.selection import Names, chosen, classified
 from betahat.results.result import NOT_SAVED, Result, call_text
 
 MOST_COLUMNS = 5_000

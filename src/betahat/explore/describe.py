@@ -16,9 +16,9 @@ from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Finding, Page, Table
 from betahat.data.columns import Column, Labels, as_labels
 from betahat.data.opening import Data, open_source
+from betahat.data.selection import Names, as_numbers, chosen, classified, each_column
 from betahat.data.source import Source, require_rows
 from betahat.explore import faults, plots
-from betahat.explore.selection import Names, as_numbers, chosen, classified, each_column
 from betahat.explore.summaries import (
     MOST_BARS,
     Distribution,

@@ -1,6 +1,5 @@
 """What an analyst should know about a column before modelling it."""
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,15 +12,14 @@ from betahat.core.values import Finding, Severity
 from betahat.data.columns import Labels, level_text, lookalikes
 from betahat.data.files.spelling import MISSING_NUMBER, is_number, is_word
 from betahat.data.files.stray import stray_text
+from betahat.data.identifiers import FEWEST_IDENTIFIED, named_as_identifier, too_dense
 from betahat.explore.summaries import Sorted
 
 # A finding's code, and the words about one column that go into its list.
 Fault = tuple[str, str]
 
 MANY_MISSING = 0.2
-_FEWEST_IDENTIFIED = 20
 _SENTINELS = (-1, -9, *(sign * (10**k - 1) for k in range(2, 10) for sign in (-1, 1)))
-_IDENTIFYING = re.compile(r"(?i:(^|[\W_])(id|key|code)($|[\W_])|^userid$)|[a-z](Id|ID)$").search
 _WORDING: dict[str, tuple[str, str, Severity]] = {
     "empty_columns": (
         "These columns have no values: {}.",
@@ -103,12 +101,12 @@ def number_faults(name: str, column: Sorted, figures: Mapping[str, Any]) -> Iter
         yield "infinite_values", f"'{name}' ({_rows(column.infinite)})"
     if figures["distinct"] < 2:
         return
-    if figures["distinct"] == x.size >= _FEWEST_IDENTIFIED and column.whole:
-        # Large amounts also differ in every row, but they do not fill their range.
-        dense = figures["max"] - figures["min"] < 1.2 * x.size
-        if dense or _IDENTIFYING(name):
-            yield "identifiers", f"'{name}'"
-            return
+    unique = figures["distinct"] == x.size >= FEWEST_IDENTIFIED and column.whole
+    if unique and (
+        named_as_identifier(name) or too_dense(x.size, float(x[-1]) - float(x[0]), x.size)
+    ):
+        yield "identifiers", f"'{name}'"
+        return
     for sign in (1, -1):
         code = float(x[::sign][0])
         if code in _SENTINELS:
@@ -135,7 +133,7 @@ def level_faults(name: str, labels: Labels, counts: Ints) -> Iterator[Fault]:
     used = np.flatnonzero(counts)
     if labels.logical or not used.size:
         return
-    unique = used.size >= max(_FEWEST_IDENTIFIED, 0.95 * counts.sum())
+    unique = used.size >= max(FEWEST_IDENTIFIED, 0.95 * counts.sum())
     # A sample of the levels spares a column of a million names the search for numbers.
     sample = [level_text(labels.levels[i]).strip() for i in used[:: 1 + used.size // 100]]
     numerals = sum(map(is_number, sample))

@@ -10,10 +10,10 @@ from betahat.core.arrays import Bools, Floats, Ints
 from betahat.core.progress import report_share
 from betahat.core.threads import in_threads
 from betahat.data.columns import Block
+from betahat.data.selection import as_numbers, each_column
 from betahat.data.source import Source
 from betahat.explore.pearson import Products, products
 from betahat.explore.ranks import Ranked, kendall, kendall_matrix, shared_rows, spearman
-from betahat.explore.selection import as_numbers, each_column
 
 _THREADED_ROWS = 30_000
 # Up to here, comparing all rows at once can beat a sort for each pair of columns.

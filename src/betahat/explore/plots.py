@@ -7,8 +7,8 @@ import numpy as np
 from betahat.core.arrays import Floats
 from betahat.core.charts import Axis, Bars, Chart, Layer, Panel, Points
 from betahat.core.errors import DataError
+from betahat.data.selection import as_numbers
 from betahat.data.source import Source, scattered
-from betahat.explore.selection import as_numbers
 from betahat.explore.summaries import MOST_BARS, Distribution, Groups, Sorted, date_text
 
 MOST_PAIRED = 8

@@ -3,11 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from betahat.core.values import Finding
 from betahat.formula.response import Target
-from betahat.results.result import call_text
+from betahat.results.result import call_text, given_options
 from betahat.results.supervised import Procedure
 
 
@@ -18,14 +16,8 @@ def learner_fields(
     options: Mapping[str, Any],
 ) -> dict[str, Any]:
     """The fields of a `Learner` that `function` fitted with these options, and its row counts."""
-    frame, defaults = target.frame, function.__kwdefaults__ or {}
+    frame, given = target.frame, given_options(function, options)
     formula = frame.specification.text
-    plain = {name: x.item() if isinstance(x, np.generic) else x for name, x in options.items()}
-    given = {
-        name: x
-        for name, x in plain.items()
-        if not (isinstance(x, str | int | float | tuple | None) and x == defaults[name])
-    }
     # Left to choose, a resample with only two values of a number would take them for classes.
     task = "classification" if target.classes else "regression"
     return {

@@ -3,9 +3,11 @@
 import sys
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+
+import numpy as np
 
 from betahat.core.charts import Chart
 from betahat.core.errors import BetahatWarning, OptionError
@@ -146,6 +148,17 @@ def announced(result: R) -> R:
         if finding.severity == "invalid":
             warn(finding)
     return result
+
+
+def given_options(function: Callable[..., Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that are not the function's defaults, as plain values."""
+    defaults = function.__kwdefaults__ or {}
+    plain = {name: x.item() if isinstance(x, np.generic) else x for name, x in options.items()}
+    return {
+        name: x
+        for name, x in plain.items()
+        if not (isinstance(x, str | int | float | tuple | None) and x == defaults[name])
+    }
 
 
 def call_text(function: str, *arguments: object, **options: object) -> str:

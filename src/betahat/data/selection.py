@@ -1,4 +1,4 @@
-"""Which columns a first look covers, what kind each is, and their values in memory."""
+"""The columns of an analysis without a formula: which, of what kind, and their values."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias

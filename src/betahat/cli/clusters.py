@@ -1,0 +1,3 @@
+"""The commands for k-means and its kin."""
+
+COMMANDS = []

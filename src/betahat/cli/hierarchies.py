@@ -1,0 +1,3 @@
+"""The commands for hierarchies and silhouettes."""
+
+COMMANDS = []

@@ -1,0 +1,3 @@
+"""The commands for principal components, t-SNE and clusters by density."""
+
+COMMANDS = []

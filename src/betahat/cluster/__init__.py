@@ -1,0 +1,1 @@
+"""Finding groups and directions in a table that has no response."""
