@@ -1,0 +1,1 @@
+"""Loops over every pair of points: distances, silhouettes and hierarchies."""
