@@ -1,7 +1,11 @@
 """Charts as plain values: what to draw, with nothing about how.
 
 Layers take a `group`. Within a chart, layers of the same group share a colour and a legend entry;
-a layer with no group has the default colour and no entry.
+a layer with no group has the default colour, or grey beside groups, and no entry. Colours and
+entries follow the order of the layers, and thirteen groups have a colour each.
+
+A `muted` layer, such as noise, is grey and lies behind the others. Its group has a legend entry
+but uses up no colour, so the other groups look the same with it and without it.
 """
 
 from collections.abc import Sequence
@@ -13,11 +17,15 @@ from betahat.core.arrays import Floats, Ints
 
 @dataclass(frozen=True)
 class Points:
-    """A scatter of any size. Many points are drawn as a density that keeps isolated ones."""
+    """A scatter of any size. Many points are drawn as a density that keeps isolated ones.
+
+    `muted` points are grey, and their group uses up no colour.
+    """
 
     x: Floats
     y: Floats
     group: str = ""
+    muted: bool = False
 
 
 @dataclass(frozen=True)
@@ -85,18 +93,24 @@ class Rule:
 
 @dataclass(frozen=True)
 class Tags:
-    """Short texts beside a few points."""
+    """Short texts beside a few points.
+
+    `centred` ones are badges on the points themselves, as for a cluster's number at its centre.
+    """
 
     x: Floats
     y: Floats
     texts: Sequence[str]
+    centred: bool = False
 
 
 @dataclass(frozen=True)
 class Segments:
     """Any number of straight lines, each from (x, y) to (x_end, y_end).
 
-    With `texts` they are arrows, each named at its head.
+    With `texts` they are arrows, each named at its head. Without, they are thin, except that
+    when all of a panel's lines stand side by side on one baseline, as in a silhouette plot, they
+    widen into solid shapes. `muted` ones are grey, and their group uses up no colour.
     """
 
     x: Floats
@@ -105,16 +119,21 @@ class Segments:
     y_end: Floats
     group: str = ""
     texts: Sequence[str] = ()
+    muted: bool = False
 
 
 @dataclass(frozen=True)
 class Cloud:
-    """A scatter in three dimensions. Its panel has a `z` axis, and no other kind of layer."""
+    """A scatter in three dimensions. Its panel has a `z` axis, and no other kind of layer.
+
+    It is drawn from one fixed viewpoint. `muted` points are grey, and their group uses no colour.
+    """
 
     x: Floats
     y: Floats
     z: Floats
     group: str = ""
+    muted: bool = False
 
 
 @dataclass(frozen=True)
@@ -145,23 +164,36 @@ Layer: TypeAlias = (
 
 @dataclass(frozen=True)
 class Axis:
-    """An axis. `categories` names the positions 0, 1, 2...; on y they run from the top down."""
+    """An axis. `categories` names the positions 0, 1, 2...; on y they run from the top down.
+
+    With `ticks=False` it has its label but no numbers, names or grid lines. `limits` may be given
+    greatest first, to reverse it.
+    """
 
     label: str = ""
     categories: Sequence[str] = ()
     log: bool = False
     limits: tuple[float, float] | None = None
+    ticks: bool = True
 
 
 @dataclass(frozen=True)
 class Panel:
-    """One pair of axes."""
+    """One pair of axes, or three for a `Cloud`.
+
+    Attributes:
+        wide: The panel has a row to itself, above the ordinary ones, and grows until up to 150
+            categories are all named on either axis. `Segments` over categories imply it.
+        equal_scales: A unit is as long on one axis as on another. The ranges widen to make it so.
+    """
 
     title: str
     x: Axis
     y: Axis
     layers: Sequence[Layer]
     z: Axis | None = None
+    wide: bool = False
+    equal_scales: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,23 @@
 """A chart as the images of a report: one for each panel, so that they can reflow on a phone."""
 
 import base64
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from betahat.core.charts import Chart, Heatmap, Panel
 from betahat.core.errors import listed
 from betahat.render.drawing.canvas import compact_png, figure_of, file_bytes
-from betahat.render.drawing.layout import AMONG_OTHERS, Block, branching, grid, matrix
-from betahat.render.drawing.style import looks
+from betahat.render.drawing.layout import (
+    AMONG_OTHERS,
+    Block,
+    Size,
+    branching,
+    grid,
+    is_wide,
+    matrix,
+    wide,
+)
+from betahat.render.drawing.style import Look, looks
 from betahat.render.drawing.tree import tree_in
 
 # Narrower than a figure on its own, so that its labels are still legible on a phone.
@@ -19,7 +29,8 @@ PIXELS_PER_POINT = 1.4
 class Picture:
     """A PNG as a data URL, with its size on the page and a description for screen readers.
 
-    A `wide` one would be illegible in a column beside others.
+    A `wide` one would be illegible in a column beside others. One with a `least_width` scrolls
+    sideways where the page is narrower than that.
     """
 
     url: str
@@ -27,6 +38,7 @@ class Picture:
     height: int
     alt: str
     wide: bool = False
+    least_width: int = 0
 
 
 def pictures(chart: Chart) -> list[Picture]:
@@ -39,12 +51,16 @@ def pictures(chart: Chart) -> list[Picture]:
     shown = [
         replace(each, title="") if each.title == chart.title else each for each in chart.panels
     ]
-    return [
-        _tree_picture(branching(panel, tree, groups), _described(panel, chart))
-        if (tree := tree_in(panel))
-        else _picture(grid([(panel, groups)], size), _described(panel, chart))
-        for panel in shown
-    ]
+    return [_panel_picture(panel, groups, size, _described(panel, chart)) for panel in shown]
+
+
+def _panel_picture(panel: Panel, groups: Mapping[str, Look], size: Size, alt: str) -> Picture:
+    if tree := tree_in(panel):
+        return _tree_picture(branching(panel, tree, groups), alt)
+    if is_wide(panel):
+        block = wide(panel, groups)
+        return replace(_picture(block, alt), wide=True, least_width=round(block.width))
+    return _picture(grid([(panel, groups)], size), alt)
 
 
 def _tree_picture(block: Block, alt: str) -> Picture:
@@ -66,4 +82,6 @@ def _described(panel: Panel, chart: Chart) -> str:
     y, x = (axis.label or listed(axis.categories) for axis in (panel.y, panel.x))
     if any(isinstance(layer, Heatmap) for layer in panel.layers):
         return f"{title}: a heatmap of {y} by {x}." if x and y else f"{title}: a heatmap."
+    if panel.z and x and y and panel.z.label:
+        return f"{title}: {x}, {y} and {panel.z.label} in three dimensions."
     return f"{title}: {y} against {x}." if x and y else f"{title}."

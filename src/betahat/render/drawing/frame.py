@@ -1,27 +1,26 @@
 """One panel: the room that its labels need, and its drawing once it has a place."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from matplotlib.axes import Axes
 
-from betahat.core.charts import Heatmap, Panel
+from betahat.core.charts import Heatmap, Panel, Segments
 from betahat.render.drawing.heatmap import BAR_ROOM
 from betahat.render.drawing.legend import Key
 from betahat.render.drawing.lettering import fitted, lettered
 from betahat.render.drawing.marks import draw_layers
-from betahat.render.drawing.scales import Scale
+from betahat.render.drawing.scales import Scale, equalised
 from betahat.render.drawing.style import (
     BORDER,
     GRID,
-    GUIDE,
     LABEL_SIZE,
     MUTED,
     PAPER,
     TICK_SIZE,
     TITLE_SIZE,
     Look,
-    grouped,
+    with_default,
 )
 from betahat.render.drawing.surface import Surface
 from betahat.render.drawing.ticks import Ticks
@@ -78,6 +77,13 @@ class Frame:
     def _is_heatmap(self) -> bool:
         return any(isinstance(layer, Heatmap) for layer in self.panel.layers)
 
+    def scaled_to(self, width: float, height: float) -> "Frame":
+        """With equal scales on axes of this size, if the panel asks for them."""
+        if not self.panel.equal_scales or self.in_matrix:
+            return self
+        x, y = equalised([self.x, self.y], [width, height])
+        return replace(self, x=x, y=y)
+
     def draw(self, axes: Axes, width: float, height: float, margins: tuple[float, float]) -> None:
         """Fill axes of this size, which have these margins to their left and below them."""
         self._set_scales(axes)
@@ -89,8 +95,7 @@ class Frame:
             axes.set_axis_off()
             axes.set_yscale("log" if y.log else "linear")
             axes.set(xlim=self.x.limits, ylim=y.limits)
-        # Beside groups, blue would claim an ungrouped layer for the first of them.
-        looks = {"": Look(GUIDE) if grouped([self.panel]) else Look(), **self.looks}
+        looks = with_default(self.looks, self.panel)
         draw_layers(Surface(axes, self.x, y, width, height, looks), self.panel.layers)
 
     def _set_scales(self, axes: Axes) -> None:
@@ -103,6 +108,8 @@ class Frame:
         if self.y.log:
             axes.set_yscale("log", nonpositive="mask")
         gridded = not (self.in_matrix or self._is_heatmap)
+        # A grid line from each name would pass for a branch.
+        ruled = not any(isinstance(layer, Segments) for layer in self.panel.layers)
         for axis, ticks in [(axes.xaxis, self.x_ticks), (axes.yaxis, self.y_ticks)]:
             if ticks is None:
                 axis.set_visible(False)
@@ -113,7 +120,7 @@ class Frame:
                 color=BORDER,
                 labelsize=TICK_SIZE,
                 labelcolor=MUTED,
-                gridOn=gridded and (not ticks.named or axis is axes.yaxis),
+                gridOn=gridded and (not ticks.named or (ruled and axis is axes.yaxis)),
                 grid_color=GRID,
                 grid_linewidth=0.7,
             )

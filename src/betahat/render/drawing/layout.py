@@ -9,12 +9,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from betahat.core.charts import Bars, Branching, Chart, Heatmap, Panel
+from betahat.core.charts import Axis, Bars, Branching, Chart, Heatmap, Panel, Segments
+from betahat.render.drawing.cloud import CloudFrame, cloud_frame, is_cloud
 from betahat.render.drawing.frame import EDGE, Frame
 from betahat.render.drawing.legend import key_for
 from betahat.render.drawing.scales import scale_of
 from betahat.render.drawing.style import Look, looks
-from betahat.render.drawing.ticks import LINE, ticks_for
+from betahat.render.drawing.ticks import LINE, TIGHT_LINE, ticks_for
 from betahat.render.drawing.tree import TreeFrame, tree_frame, tree_in
 
 Size: TypeAlias = tuple[float, float]
@@ -23,7 +24,11 @@ Looked: TypeAlias = tuple[Panel, Mapping[str, Look]]
 # The width of a panel with its margins, and the height of its data.
 ALONE: Size = (440, 250)
 AMONG_OTHERS: Size = (300, 160)
+WIDE: Size = (600, 250)
 TALLEST = 620.0
+MOST_NAMED = 150
+# The height of the data as a share of the panel's width, where no direction is the main one.
+SQUARE = 0.72
 MATRIX_GAP = 5.0
 
 
@@ -31,7 +36,7 @@ MATRIX_GAP = 5.0
 class Place:
     """The box of a frame's data, from its block's top left, and its left and bottom margins."""
 
-    frame: Frame | TreeFrame
+    frame: Frame | CloudFrame | TreeFrame
     left: float
     top: float
     width: float
@@ -50,15 +55,18 @@ class Block:
 
 
 def blocks_for(charts: Sequence[Chart]) -> list[Block]:
-    """A block for each tree, one grid for all ordinary panels, and a block for each matrix."""
+    """A block for each tree or wide panel, one grid for the others, and one for each matrix."""
     charts = [chart for chart in charts if chart.panels]
     ordinary = [chart for chart in charts if not chart.matrix]
     titled = [each for chart in ordinary for each in _titled(chart)]
-    blocks = [
-        branching(panel, tree, groups) for panel, groups in titled if (tree := tree_in(panel))
+    panels = [(panel, groups) for panel, groups in titled if not (tree_in(panel) or is_wide(panel))]
+    blocks = [grid(panels, ALONE if len(panels) == 1 else AMONG_OTHERS)] if panels else []
+    width = max((block.width for block in blocks), default=0)
+    blocks[:0] = [
+        branching(panel, tree, groups) if (tree := tree_in(panel)) else wide(panel, groups, width)
+        for panel, groups in titled
+        if tree_in(panel) or is_wide(panel)
     ]
-    if panels := [(panel, groups) for panel, groups in titled if not tree_in(panel)]:
-        blocks.append(grid(panels, ALONE if len(panels) == 1 else AMONG_OTHERS))
     if len(ordinary) == 1 and len(titled) > 1:
         blocks[0] = replace(blocks[0], heading=ordinary[0].title)
     return [*blocks, *(matrix(chart, chart.title) for chart in charts if chart.matrix)]
@@ -90,26 +98,58 @@ def grid(panels: Sequence[Looked], size: Size) -> Block:
             left = max(each for each in lefts if each <= frame.left + 2 * LINE)
             width = size[0] - left - frame.right
             margins = (left, frame.bottom)
-            places.append(Place(frame, column * size[0] + left, top, width, height, margins))
+            scaled = frame.scaled_to(width, height) if isinstance(frame, Frame) else frame
+            places.append(Place(scaled, column * size[0] + left, top, width, height, margins))
         top += height + max(frame.bottom for frame in row)
     return Block("", places, columns * size[0], top)
+
+
+def is_wide(panel: Panel) -> bool:
+    """Whether the panel needs a row to itself."""
+    named = bool(panel.x.categories or panel.y.categories)
+    return panel.wide or (named and any(isinstance(layer, Segments) for layer in panel.layers))
+
+
+def wide(panel: Panel, groups: Mapping[str, Look], least: float = 0) -> Block:
+    """A panel on its own, `least` wide or more, with room for all its names."""
+    width = max(WIDE[0], least)
+    (place,) = grid([(panel, groups)], (width, WIDE[1])).places
+    lacking = _room_for_names(panel.x) - place.width
+    return grid([(panel, groups)], (width + max(0, lacking), WIDE[1]))
+
+
+def _room_for_names(axis: Axis) -> float:
+    """The length at which an axis shows every name, unless they are too many for any."""
+    count = len(axis.categories)
+    return (count + 1) * TIGHT_LINE if axis.ticks and count <= MOST_NAMED else 0
 
 
 def _height(panel: Panel, size: Size) -> float:
     """Taller for many categories, and shorter for a few unless they are a heatmap's rows."""
     count = len(panel.y.categories)
-    if count == 0:
+    if panel.equal_scales or is_cloud(panel):
+        return SQUARE * min(size[0], WIDE[0])
+    if count == 0 or not panel.y.ticks:
         return size[1]
     least = size[1] if any(isinstance(layer, Heatmap) for layer in panel.layers) else 0
-    return min(TALLEST, max(least, min(size[1], 40 + 24 * count), 1.2 * LINE * count))
+    height = min(TALLEST, max(least, min(size[1], 40 + 24 * count), 1.2 * LINE * count))
+    return max(height, _room_for_names(panel.y)) if is_wide(panel) else height
 
 
-def _frame(panel: Panel, groups: Mapping[str, Look], width: float, height: float) -> Frame:
+def _frame(
+    panel: Panel, groups: Mapping[str, Look], width: float, height: float
+) -> Frame | CloudFrame:
+    if is_cloud(panel):
+        return cloud_frame(panel, groups, width, height)
+    pitch = TIGHT_LINE if is_wide(panel) else LINE
     x, y = scale_of([panel], "x"), scale_of([panel], "y")
-    y_ticks = ticks_for(panel.y, y, "y", height)
+    y_ticks = ticks_for(panel.y, y, "y", height, pitch=pitch)
     frame = Frame(panel, groups, x, y, None, y_ticks, key_for([], groups, width))
     room = width - frame.left - frame.right
-    x_ticks = ticks_for(panel.x, x, "x", room)
+    if panel.equal_scales:
+        scaled = frame.scaled_to(room, height)
+        x, frame = scaled.x, replace(frame, y_ticks=ticks_for(panel.y, scaled.y, "y", height))
+    x_ticks = ticks_for(panel.x, x, "x", room, pitch=pitch)
     return replace(frame, x_ticks=x_ticks, key=key_for([panel], groups, room))
 
 

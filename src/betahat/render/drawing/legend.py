@@ -9,7 +9,18 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from betahat.core.charts import Band, Bars, Branching, Intervals, Layer, Line, Panel, Points
+from betahat.core.charts import (
+    Band,
+    Bars,
+    Branching,
+    Cloud,
+    Intervals,
+    Layer,
+    Line,
+    Panel,
+    Points,
+    Segments,
+)
 from betahat.render.drawing.lettering import fitted, length, lettered
 from betahat.render.drawing.style import TICK_SIZE, Look, grouped, tint
 
@@ -84,12 +95,14 @@ def _sample(layers: Sequence[Layer], look: Look) -> Artist:
         return Patch(facecolor=tint(look, 1), edgecolor=look.colour, linestyle=look.dashes)
     if kinds <= {Bars, Band}:
         return Patch(facecolor=look.colour, alpha=0.7 if Bars in kinds else 0.25, linewidth=0)
+    if kinds == {Segments}:
+        return Line2D([], [], color=look.colour, linewidth=3, solid_capstyle="butt")
     roles = {layer.role for layer in layers if isinstance(layer, Line)}
     return Line2D(
         [],
         [],
         color=look.colour,
         linestyle="none" if not roles else "--" if roles == {"guide"} else look.dashes,
-        marker=look.marker if kinds & {Points, Intervals} else "none",
+        marker=look.marker if kinds & {Points, Cloud, Intervals} else "none",
         markersize=4.5,
     )

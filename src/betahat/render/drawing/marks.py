@@ -1,23 +1,33 @@
 """The layers of a panel as marks on its axes."""
 
 from collections.abc import Sequence
-from itertools import product
 
 import numpy as np
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.transforms import Bbox
 
 from betahat.core.arrays import Floats
-from betahat.core.charts import Band, Bars, Heatmap, Intervals, Layer, Line, Points, Rule, Tags
+from betahat.core.charts import (
+    Band,
+    Bars,
+    Heatmap,
+    Intervals,
+    Layer,
+    Line,
+    Points,
+    Rule,
+    Segments,
+    Tags,
+)
+from betahat.render.drawing.arrows import draw_arrows
 from betahat.render.drawing.heatmap import draw_heatmap
-from betahat.render.drawing.lettering import fitted, length, lettered
 from betahat.render.drawing.scales import floats
 from betahat.render.drawing.scatter import HANDFUL, draw_points
-from betahat.render.drawing.style import BLUE, GUIDE, INK, TAG_SIZE, VERMILION
+from betahat.render.drawing.segments import draw_segments
+from betahat.render.drawing.style import GUIDE, contrasting
 from betahat.render.drawing.surface import Surface
+from betahat.render.drawing.tags import draw_tags
 from betahat.render.drawing.thinning import thinned
-
-LONGEST_TAG = 80.0
 
 
 def draw_layers(surface: Surface, layers: Sequence[Layer]) -> None:
@@ -29,7 +39,10 @@ def draw_layers(surface: Surface, layers: Sequence[Layer]) -> None:
         isinstance(layer, Line) and layer.role != "guide" for layer in layers
     )
     bar_groups = {layer.group for layer in layers if isinstance(layer, Bars)}
+    segments = [layer for layer in layers if isinstance(layer, Segments)]
+    draw_segments(surface, [layer for layer in segments if not len(layer.texts)])
     taken: list[Bbox] = []
+    draw_arrows(surface, [layer for layer in segments if len(layer.texts)], taken)
     for layer in layers:
         match layer:
             case Line():
@@ -45,7 +58,7 @@ def draw_layers(surface: Surface, layers: Sequence[Layer]) -> None:
             case Rule():
                 _rule(surface, layer)
             case Tags():
-                _tags(surface, layer, taken)
+                draw_tags(surface, layer, taken)
 
 
 def _colour(surface: Surface, layer: Line | Band, stand_out: bool) -> str:
@@ -54,10 +67,7 @@ def _colour(surface: Surface, layer: Line | Band, stand_out: bool) -> str:
         return colour
     if isinstance(layer, Line) and layer.role == "guide":
         return GUIDE
-    if stand_out:
-        # Beside groups, which is when the default is not blue, vermilion could be one of them.
-        return VERMILION if colour == BLUE else INK
-    return colour
+    return contrasting(colour) if stand_out else colour
 
 
 def _line(surface: Surface, layer: Line, colour: str) -> None:
@@ -117,36 +127,3 @@ def _rule(surface: Surface, layer: Rule) -> None:
     across = surface.axes.axvline if layer.axis == "x" else surface.axes.axhline
     if np.isfinite(layer.at):
         across(layer.at, color=GUIDE, linewidth=0.9, linestyle="--", zorder=2.5)
-
-
-def _tags(surface: Surface, layer: Tags, taken: list[Bbox]) -> None:
-    """Each text goes in the nearest place that is inside the panel and free of other texts."""
-    x, y = surface.x.bounded(floats(layer.x)), surface.y.bounded(floats(layer.y))
-    across, up = surface.x.share(x) * surface.width, surface.y.share(y) * surface.height
-    panel = Bbox.from_bounds(0, -2, surface.width + 8, surface.height + 6)
-    for index, written in enumerate(layer.texts):
-        if not panel.contains(across[index], up[index]):
-            continue
-        text = fitted(written, TAG_SIZE, LONGEST_TAG)
-        size = (length(text, TAG_SIZE), TAG_SIZE)
-        places = [
-            Bbox.from_bounds(across[index] + right, up[index] + rise, *size)
-            for rise, right in product([-2, 4, -10, 12, -18], [4, -4 - size[0]])
-        ]
-        free = (
-            place
-            for place in places
-            if panel.contains(*place.min)
-            and panel.contains(*place.max)
-            and not place.count_overlaps(taken)
-        )
-        place = next(free, places[0])
-        taken.append(place)
-        surface.axes.annotate(
-            text,
-            (x[index], y[index]),
-            xytext=(place.x0 - across[index], place.y0 - up[index]),
-            textcoords="offset points",
-            zorder=4,
-            **lettered(text, TAG_SIZE),
-        )

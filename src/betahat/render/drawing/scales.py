@@ -1,7 +1,7 @@
 """The range that each axis of a panel shows, and where a value falls in it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -11,6 +11,7 @@ from betahat.core.charts import (
     Axis,
     Band,
     Bars,
+    Cloud,
     Heatmap,
     Intervals,
     Layer,
@@ -18,12 +19,15 @@ from betahat.core.charts import (
     Panel,
     Points,
     Rule,
+    Segments,
     Tags,
 )
 
-Direction: TypeAlias = Literal["x", "y"]
+Direction: TypeAlias = Literal["x", "y", "z"]
 
 PADDING = 0.05
+# Beyond the head of an arrow, for its name.
+NAME_ROOM = 0.12
 # matplotlib's transforms and tick search overflow on values near the largest float.
 LARGEST = 1e250
 
@@ -52,6 +56,11 @@ class Scale:
             shares /= self.end - self.start
         return shares
 
+    def at(self, shares: Floats) -> Floats:
+        """The values that lie so far along the axis."""
+        values = self.start + shares * (self.end - self.start)
+        return 10**values if self.log else values
+
     def placed(self, values: Floats) -> Floats:
         """The values, with NaN for those that have no place, such as zero on a log axis."""
         return np.where(np.isfinite(self.share(values)), values, np.nan)
@@ -68,14 +77,30 @@ def floats(values: Floats | Sequence[float]) -> Floats:
     return np.asarray(values, dtype=np.float64)
 
 
+def equalised(scales: Sequence[Scale], lengths: Sequence[float]) -> list[Scale]:
+    """Scales widened about their middles until a unit is equally long on axes of these lengths."""
+    if len({scale.log for scale in scales}) > 1:
+        return list(scales)
+    spans = [scale.end - scale.start for scale in scales]
+    unit = max(abs(span) / length for span, length in zip(spans, lengths, strict=True))
+    extras = (
+        float(np.copysign(unit * length, span)) - span
+        for span, length in zip(spans, lengths, strict=True)
+    )
+    return [
+        replace(scale, start=scale.start - extra / 2, end=scale.end + extra / 2)
+        for scale, extra in zip(scales, extras, strict=True)
+    ]
+
+
 def scale_of(panels: Sequence[Panel], direction: Direction) -> Scale:
     """The scale that shows everything in panels that share an axis."""
-    axis: Axis = getattr(panels[0], direction)
+    axis: Axis = getattr(panels[0], direction) or Axis()
     layers = [layer for panel in panels for layer in panel.layers]
     shapes = [layer.values.shape for layer in layers if isinstance(layer, Heatmap)]
     if count := len(axis.categories) or (shapes[0][direction == "x"] if shapes else 0):
         first, last = axis.limits or (-0.5, count - 0.5)
-        start, end = (first, last) if direction == "x" else (last, first)
+        start, end = (last, first) if direction == "y" else (first, last)
         return Scale(start, end, whole=True)
 
     # A guide may run far beyond the data, as the contours of Cook's distance do.
@@ -91,8 +116,20 @@ def scale_of(panels: Sequence[Panel], direction: Direction) -> Scale:
     low, high = min(ends), max(ends)
     size = max(abs(low), abs(high))
     constant = high - low <= max(1e-12 * size, 1 / LARGEST)
-    padding = max(0.05 * size, 0.5) if constant else PADDING * (high - low)
-    grounded = low == 0 and not axis.log and any(_stands(layer, direction) for layer in layers)
+    lines = [layer for layer in layers if isinstance(layer, Segments)]
+    share = 0.015 if lines and not axis.ticks else PADDING
+    padding = max(0.05 * size, 0.5) if constant else share * (high - low)
+    arrows = [
+        floats(each) for layer in lines if len(layer.texts) for each in _extent(layer, direction)
+    ]
+    if reach := [end for each in arrows for end in _ends(each, axis.log)]:
+        room = NAME_ROOM * (high - low)
+        low, high = min(low, min(reach) - room), max(high, max(reach) + room)
+    # The leaves of a dendrogram reach down to their names.
+    other = panels[0].y if direction == "x" else panels[0].x
+    leaves = bool(lines) and bool(other.categories or not other.ticks)
+    standing = leaves or any(_stands(layer, direction) for layer in layers)
+    grounded = low == 0 and not axis.log and standing
     return Scale(low if grounded else low - padding, high + padding, axis.log, whole)
 
 
@@ -106,6 +143,10 @@ def _extent(layer: Layer, direction: Direction) -> Iterator[Floats | Sequence[fl
     match layer:
         case Points() | Line() | Tags():
             yield layer.x if direction == "x" else layer.y
+        case Cloud():
+            yield getattr(layer, direction)
+        case Segments():
+            yield from [layer.x, layer.x_end] if direction == "x" else [layer.y, layer.y_end]
         case Band():
             yield from [layer.x] if direction == "x" else [layer.low, layer.high]
         case Intervals() if layer.horizontal == (direction == "x"):

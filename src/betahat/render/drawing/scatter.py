@@ -9,7 +9,7 @@ from matplotlib.image import AxesImage
 from betahat.core.arrays import Floats, Ints
 from betahat.core.charts import Points
 from betahat.render.drawing.scales import floats
-from betahat.render.drawing.style import Look
+from betahat.render.drawing.style import Look, look_of
 from betahat.render.drawing.surface import Surface
 from betahat.render.drawing.thinning import density
 
@@ -25,31 +25,36 @@ def draw_points(surface: Surface, layers: Sequence[Points]) -> None:
     shape = (max(1, round(surface.height / CELL)), max(1, round(surface.width / CELL)))
     crowds: list[tuple[Ints, Look]] = []
     for layer in layers:
-        x, y, look = floats(layer.x), floats(layer.y), surface.looks[layer.group]
+        x, y, look = floats(layer.x), floats(layer.y), look_of(layer, surface.looks)
         if total <= MOST_DRAWN or x.size <= HANDFUL:
             _mark(surface, x, y, look, total if total <= MOST_DRAWN else x.size)
         else:
             binned = density(x, y, (surface.x, surface.y), shape)
             _mark(surface, x[binned.isolated], y[binned.isolated], look, MOST_DRAWN // 3)
             crowds.append((binned.counts, look))
-    if crowds:
-        _shade(surface, crowds)
+    for muted in (True, False):
+        if alike := [(counts, look) for counts, look in crowds if look.muted == muted]:
+            _shade(surface, alike)
+
+
+def marker_style(crowding: int, width: float) -> tuple[float, float]:
+    """The size and opacity of markers, which shrink and fade as a panel fills."""
+    fullness = float(np.interp(np.log10(max(crowding, 1)), [1.5, 3.5], [0, 1]))
+    return (5 - 2.6 * fullness) * min(1.0, max(0.6, width / 160)), 0.8 - 0.35 * fullness
 
 
 def _mark(surface: Surface, x: Floats, y: Floats, look: Look, crowding: int) -> None:
-    """Markers that shrink and fade as the panel fills."""
-    fullness = float(np.interp(np.log10(max(crowding, 1)), [1.5, 3.5], [0, 1]))
-    room = min(1.0, max(0.6, surface.width / 160))
+    size, opacity = marker_style(crowding, surface.width)
     surface.axes.plot(
         surface.x.placed(x),
         surface.y.placed(y),
         linestyle="none",
         marker=look.marker,
-        markersize=(5 - 2.6 * fullness) * room,
+        markersize=size,
         markeredgewidth=0,
         color=look.colour,
-        alpha=0.8 - 0.35 * fullness,
-        zorder=2,
+        alpha=opacity,
+        zorder=1.4 if look.muted else 2,
     )
 
 

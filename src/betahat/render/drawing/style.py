@@ -1,13 +1,14 @@
 """Colours, shapes and sizes. Lengths are in points throughout the drawing code."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Literal
 
 from matplotlib.colors import to_hex, to_rgb
 
-from betahat.core.charts import Branching, Chart, Layer, Panel
+from betahat.core.charts import Branching, Chart, Cloud, Layer, Panel, Points, Segments
 
 INK = "#22272e"
 MUTED = "#57606a"
@@ -18,11 +19,13 @@ PAPER = "#ffffff"
 
 # Okabe and Ito's palette, with its yellow darkened so that it shows on white.
 BLUE, VERMILION = "#0072b2", "#d55e00"
-COLOURS = (BLUE, "#e69f00", "#009e73", "#cc79a7", VERMILION, "#56b4e9", "#333333", "#b8ab00")
+SAFE_COLOURS = (BLUE, "#e69f00", "#009e73", "#cc79a7", VERMILION, "#56b4e9", "#333333", "#b8ab00")
+# Not every eye tells these from the first eight, so their lines are dashed as well.
+COLOURS = (*SAFE_COLOURS, "#7b3fc4", "#8c510a", "#5fd35f", "#b0104f", "#1ad1c8")
 
 Dashes = Literal["-", "--", ":", "-."]
 DASHES: tuple[Dashes, ...] = ("-", "--", ":", "-.")
-# Seven shapes against eight colours, so that a pair comes round again only after 56 groups.
+# Seven shapes against thirteen colours, so that a pair comes round again only after 91 groups.
 MARKERS = ("o", "^", "s", "D", "v", "P", "X")
 
 # The share of colour in a tint. At the most, ink on the darkest still has a contrast above 4.5.
@@ -42,18 +45,46 @@ class Look:
     colour: str = BLUE
     marker: str = "o"
     dashes: Dashes = "-"
+    muted: bool = False
+
+
+MUTED_LOOKS = (Look("#a4abb3", "X", muted=True), Look("#737c86", "o", muted=True))
 
 
 def looks(chart: Chart) -> dict[str, Look]:
     """A look for each group of a chart, in order of appearance."""
-    return {
+    groups = grouped(chart.panels)
+    muted = [name for name, layers in groups.items() if any(map(is_muted, layers))]
+    coloured = (name for name in groups if name not in muted)
+    return dict(zip(muted, cycle(MUTED_LOOKS))) | {
         name: Look(
             COLOURS[index % len(COLOURS)],
             MARKERS[index % len(MARKERS)],
-            DASHES[index // len(COLOURS) % len(DASHES)],
+            DASHES[index // len(SAFE_COLOURS) % len(DASHES)],
         )
-        for index, name in enumerate(grouped(chart.panels))
+        for index, name in enumerate(coloured)
     }
+
+
+def is_muted(layer: Layer) -> bool:
+    """Whether the layer asks to be grey."""
+    return isinstance(layer, Points | Segments | Cloud) and layer.muted
+
+
+def look_of(layer: Points | Segments | Cloud, looks: Mapping[str, Look]) -> Look:
+    """The look of a layer that can be muted, with or without a group."""
+    return MUTED_LOOKS[0] if layer.muted and not layer.group else looks[layer.group]
+
+
+def with_default(looks: Mapping[str, Look], panel: Panel) -> dict[str, Look]:
+    """With a look for no group. Beside groups, blue would claim a layer for the first of them."""
+    return {"": Look(GUIDE) if grouped([panel]) else Look(), **looks}
+
+
+def contrasting(colour: str) -> str:
+    """A colour that stands out from points whose default colour is this."""
+    # Beside groups, which is when the default is not blue, vermilion could be one of them.
+    return VERMILION if colour == BLUE else INK
 
 
 def tint(look: Look, strength: float) -> str:

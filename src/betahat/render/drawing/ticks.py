@@ -14,6 +14,8 @@ from betahat.render.drawing.scales import Direction, Scale
 from betahat.render.drawing.style import MUTED, TICK_SIZE
 
 LINE = 1.3 * TICK_SIZE
+# The least distance between names, in a panel that has grown to show them all.
+TIGHT_LINE = 1.1 * TICK_SIZE
 LONGEST_BESIDE = 115.0
 LONGEST_SLANTED = 85.0
 
@@ -35,7 +37,7 @@ class Ticks:
     def depth(self) -> float:
         """The room that the labels need under an x axis."""
         angle = math.radians(self.angle)
-        return self.longest * math.sin(angle) + LINE * math.cos(angle)
+        return self.longest * math.sin(angle) + LINE * math.cos(angle) * bool(self.labels)
 
     def apply(self, axis: DrawnAxis) -> None:
         axis.set_minor_locator(NullLocator())
@@ -102,11 +104,22 @@ def _with_exponent(value: float) -> str:
 
 
 def ticks_for(
-    axis: Axis, scale: Scale, direction: Direction, room: float, *, upright: bool = False
+    axis: Axis,
+    scale: Scale,
+    direction: Direction,
+    room: float,
+    *,
+    upright: bool = False,
+    pitch: float = LINE,
 ) -> Ticks:
-    """The ticks of an axis that is `room` long. `upright` numbers keep clear of the next panel."""
+    """The ticks of an axis that is `room` long. `upright` numbers keep clear of the next panel.
+
+    Names are left out until the rest are at least `pitch` apart.
+    """
+    if not axis.ticks:
+        return Ticks(NullLocator(), [])
     if axis.categories:
-        return _named(axis.categories, direction, room)
+        return _named(axis.categories, direction, room, pitch)
     for count in range(max(3, min(7, round(room / 30))), 1, -1):
         locator = RoundNumbers(scale, count)
         ticks = Ticks(locator, PlainNumbers().format_ticks(locator()), angle=90 * upright)
@@ -115,8 +128,8 @@ def ticks_for(
     return Ticks(RoundNumbers(scale, 1), ticks.labels)
 
 
-def _named(names: Sequence[str], direction: Direction, room: float) -> Ticks:
-    stride = math.ceil(len(names) * LINE / room)
+def _named(names: Sequence[str], direction: Direction, room: float, pitch: float) -> Ticks:
+    stride = math.ceil(len(names) * pitch / room)
     positions = range(0, len(names), stride)
     slot = room * stride / len(names)
 
