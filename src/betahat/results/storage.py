@@ -56,6 +56,8 @@ _TYPES = {
     "tree": "trees.tree:DecisionTree",
     "tree_nodes": "trees.summaries:Nodes",
     "forest": "trees.forest:Forest",
+    "adaboost": "trees.adaboost:AdaBoost",
+    "boost": "trees.boost:GradientBoosting",
     "bagging": "ensembles.bagged:Bagging",
     "vote": "ensembles.voted:Vote",
     "confusion": "evaluate.confusion:Confusion",
