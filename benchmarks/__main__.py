@@ -18,6 +18,7 @@ import psutil
 from benchmarks import (
     borrowed,
     categorical,
+    clusters,
     discriminants,
     ensembles,
     explore,
@@ -31,7 +32,7 @@ from benchmarks.in_r import in_r
 
 AREAS = (
     *(fits, workflow, explore, categorical, discriminants, borrowed, judging, resampling),
-    *(trees, ensembles),
+    *(trees, ensembles, clusters),
 )
 JOBS = {name: job for area in AREAS for name, job in area.JOBS.items()}
 SECONDS_EACH = 3
@@ -93,6 +94,7 @@ def run(job_name):
             ours, our_seconds = answer, seconds
         else:
             gap = np.abs(answer - ours).max() if answer.shape == ours.shape else np.inf
+            gap = (ours - answer).max() if job.lower_is_better else gap
             ratio, target = seconds / our_seconds, job.targets.get(name)
             line += f"{ratio:8.2f}x  differs by {gap:.0e}"
             line += "" if gap <= job.tolerance else " DISAGREES"

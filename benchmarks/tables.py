@@ -48,3 +48,10 @@ def dummy_matrix(frame):
         np.equal(factor.codes.to_numpy(), levels[:, None], out=matrix[row : row + levels.size])
         row += levels.size
     return matrix.T
+
+
+def blobs(n, seed=0, columns=16, centres=10, sd=5):
+    """Normal clouds of equal size around centres that are uniform between -10 and 10."""
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(-10, 10, (centres, columns))[rng.integers(centres, size=n)]
+    return pd.DataFrame(x + rng.normal(0, sd, x.shape), columns=[f"x{i}" for i in range(columns)])

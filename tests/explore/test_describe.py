@@ -7,8 +7,7 @@ import polars as pl
 import pytest
 
 import betahat as bh
-from betahat.data import batches
-from betahat.explore import selection
+from betahat.data import batches, selection
 from tests.support import assert_close, codes, table
 
 NORMAL = np.random.default_rng(0).normal(50, 5, 40).round(1).tolist()

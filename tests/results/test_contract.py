@@ -17,7 +17,12 @@ from tests.results.examples import EXAMPLES, answers, example
 from tests.support import table
 
 MIXED = table("mixed")
-ROWS_ARE_THE_MODEL = ("knn", "svm")
+# These grow with the rows: they hold them, or a label or a node for each.
+GROWING = (
+    *("knn", "svm", "tree", "forest", "boost", "bagging_trees"),
+    *("kmeans", "kmodes", "kprototypes", "hclust", "diana", "silhouette"),
+    *("tsne", "dbscan", "mean_shift"),
+)
 FOREIGN_NAMES = {"p", "pvalue", "p.value", "se", "std.error", "coef", "lower", "upper", "t", "z"}
 
 
@@ -95,7 +100,7 @@ def test_it_loads_whole(result, loaded):
     np.testing.assert_equal(answers(loaded), answers(result))
 
 
-@pytest.mark.parametrize("name", [x for x in EXAMPLES if not x.startswith(ROWS_ARE_THE_MODEL)])
+@pytest.mark.parametrize("name", [x for x in EXAMPLES if not x.startswith(GROWING)])
 def test_a_saved_file_holds_no_rows(name, result, tmp_path):
     result.save(tmp_path / "few.bh")
     EXAMPLES[name](pl.concat([MIXED] * 10)).save(tmp_path / "many.bh")

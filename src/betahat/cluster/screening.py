@@ -22,8 +22,14 @@ from betahat.formula.values import missing
 Kinds: TypeAlias = Literal["numeric", "categorical", "mixed"]
 _SAMPLE, _MOST_CODES, _MOST_LEVELS = 2_000, 20, 200
 _IDENTIFIER = "it looks like an identifier"
+# Such a column identifies something, even if that has several rows.
+_KEY = re.compile(r"(?i)id[\W_]*$|^id")
 # The names of a column of row numbers, as R, pandas and people write them.
 _COUNTER = re.compile(r"(?i)|x|v1|unnamed: 0|column_?1|index|obs|row|n[oº°]\.?|[ck]ódigo|stt")
+
+
+class NoColumnsError(DataError):
+    """No column suits the method."""
 
 
 @dataclass(frozen=True)
@@ -39,18 +45,18 @@ class Screened:
 def _identifies(name: str, sample: Column, n: int) -> bool:
     """`sample` has values from all over a column that has `n` of them."""
     if isinstance(sample, Labels):
-        distinct, size = np.count_nonzero(sample.counts()), np.count_nonzero(sample.codes >= 0)
-        return bool(distinct >= max(FEWEST_IDENTIFIED / 2, 0.95 * size))
+        levels, size = np.count_nonzero(sample.counts()), np.count_nonzero(sample.codes >= 0)
+        return bool(levels >= max(FEWEST_IDENTIFIED / 2, 0.95 * size))
     values = as_numbers(sample)
     values = values[np.isfinite(values)]
     if sample.dtype.kind in "Mm" or not values.size or (values % 1).any():
         return False
-    if named_as_identifier(name):
+    distinct = np.unique(values).size
+    if named_as_identifier(name) and (distinct > 0.95 * values.size or _KEY.search(name)):
         return True
     if n <= _SAMPLE and name.casefold() != "x" and _COUNTER.fullmatch(name):
         return bool((np.diff(values) > 0).all())
-    unique = np.unique(values).size == values.size
-    return unique and too_dense(values.size, float(np.ptp(values)), n)
+    return distinct == values.size and too_dense(values.size, float(np.ptp(values)), n)
 
 
 def _reason(name: str, kind: str, sample: Column, wanted: Kinds, n: int, present: int) -> str:
@@ -102,7 +108,7 @@ def screen(source: Source, columns: Names, wanted: Kinds) -> Screened:
     used = names if columns is not None else [name for name in names if name not in left_out]
     if not used:
         need = {"numeric": "numbers", "categorical": "categories", "mixed": "numbers or categories"}
-        raise DataError(
+        raise NoColumnsError(
             f"This method needs columns of {need[wanted]}, and none suits: {_explained(left_out)}. "
             "Name the columns to use, or see kmeans for numbers, kmodes for categories and "
             "kprototypes for both."

@@ -60,7 +60,9 @@ class Space:
         return tuple((*factor.positions, *extra) for factor in factors)
 
     def in_units(self, x: Floats) -> Floats:
-        return x * self.scale + self.centre
+        values = x * self.scale + self.centre
+        # A mean of zeros comes back from the centring as a little rounding.
+        return np.where(np.abs(values) < 1e-12 * np.abs(self.centre), 0, values)
 
     def encoded(self, rows: Rows) -> tuple[Floats, Ints, Ints]:
         """The numbers, the codes and the positions of the rows that have a point."""

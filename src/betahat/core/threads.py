@@ -3,16 +3,19 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
 from betahat.core.errors import OptionError
+from betahat.core.progress import report_share
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 _SMALL = 30_000
+# Below this many cells, starting threads takes longer than compiled work on them.
+_THREADED_CELLS = 40_000
 
 
 def thread_count() -> int:
@@ -99,3 +102,16 @@ def in_threads(
         finally:
             stop()
             pool.shutdown(cancel_futures=True)
+
+
+def in_turn(
+    work: Callable[[Item], Outcome],
+    items: Sequence[Item],
+    cells: int,
+    stop: Callable[[], object] = int,
+) -> Iterator[Outcome]:
+    """Apply compiled work to the items, on all cores if it spans enough cells, with progress."""
+    outcomes = in_threads(work, items, stop) if cells >= _THREADED_CELLS else map(work, items)
+    for done, outcome in enumerate(outcomes, 1):
+        report_share(done / len(items))
+        yield outcome

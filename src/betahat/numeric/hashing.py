@@ -11,3 +11,9 @@ def scrambled(index: Ints) -> Array:
     bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9
     bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB
     return np.asarray(bits ^ (bits >> 31))
+
+
+def seeds_from(seed: int, positions: range) -> Array:
+    """A seed for each of some numbered jobs, whichever thread runs it."""
+    origin = scrambled(np.array([seed % 2**64], np.uint64))
+    return scrambled(origin + np.array(positions, np.uint64))

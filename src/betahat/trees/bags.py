@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from betahat.core.arrays import Floats, Ints
-from betahat.numeric.hashing import scrambled
-from betahat.trees.engine import Grower, Trees, batches, in_turn
+from betahat.core.threads import in_turn
+from betahat.numeric.hashing import seeds_from
+from betahat.trees.engine import Grower, Trees, batches
 from betahat.trees.training import Sample
 
 # Importance is measured on at least this many rows of each tree, and this many in all.
@@ -24,9 +25,7 @@ class Bags:
     seed: int
 
     def seeds(self, trees: range) -> Ints:
-        return scrambled(
-            scrambled(np.array([self.seed % 2**64], np.uint64)) + np.array(trees, np.uint64)
-        )
+        return seeds_from(self.seed, trees)
 
     @cached_property
     def _line(self) -> tuple[Floats, Ints]:

@@ -1,25 +1,19 @@
 """Grown trees as a value, and the calls to the compiled engine that grow and follow them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
 from betahat.core.arrays import Array, Floats, Ints
 from betahat.core.options import require_count
-from betahat.core.progress import report_share
-from betahat.core.threads import in_threads
+from betahat.core.threads import in_turn
 from betahat.kernels.trees.layout import ABREAST, NODE, SUBSET, Grove, Lists, Room, Rules, Table
 from betahat.trees.predictors import Predictor
 from betahat.trees.training import Sample, Training
 
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 MANY_LEVELS = 10
-# Below this many cells, starting threads takes longer than the work.
-_THREADED_CELLS = 40_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,19 +128,6 @@ def rules_for(
         least_risk=float(least_risk),
         **{name: min(int(limit), 2**40) for name, limit in limits.items()},
     )
-
-
-def in_turn(
-    work: Callable[[Item], Outcome],
-    items: Sequence[Item],
-    cells: int,
-    stop: Callable[[], object] = int,
-) -> Iterator[Outcome]:
-    """Apply compiled work to the items, on all cores if it spans enough cells, with progress."""
-    outcomes = in_threads(work, items, stop) if cells >= _THREADED_CELLS else map(work, items)
-    for done, outcome in enumerate(outcomes, 1):
-        report_share(done / len(items))
-        yield outcome
 
 
 def batches(trees: int, n: int) -> list[range]:

@@ -11,6 +11,7 @@ from betahat.core.arrays import Floats, sums_by
 from betahat.core.charts import Axis, Bars, Chart, Panel
 from betahat.core.numbers import row_count
 from betahat.core.progress import working
+from betahat.core.threads import in_turn
 from betahat.core.values import Cell, Columns
 from betahat.data.opening import Frame, as_frame
 from betahat.data.source import Source
@@ -18,7 +19,6 @@ from betahat.formula.frame import per_source_row
 from betahat.formula.rows import Recipe, Rows
 from betahat.results.dependence import Curves, dependence, dependence_chart, dependence_columns
 from betahat.results.supervised import Learner, Predictions
-from betahat.trees.engine import in_turn
 from betahat.trees.predictors import Predictor, points, predictors_of
 
 TERMS_SHOWN = 20

@@ -12,6 +12,7 @@ from betahat.core.charts import Chart
 from betahat.core.errors import OptionError
 from betahat.core.options import require_choice, require_count, require_number
 from betahat.core.progress import working
+from betahat.core.threads import in_turn
 from betahat.core.values import Cell, Columns, Finding, Page
 from betahat.data.columns import Level
 from betahat.data.opening import Data, Frame, as_frame
@@ -21,7 +22,7 @@ from betahat.results.result import call_text
 from betahat.results.supervised import Procedure
 from betahat.trees import tree_display
 from betahat.trees.conditions import Condition
-from betahat.trees.engine import MANY_LEVELS, Grower, Trees, batches, in_turn, rules_for
+from betahat.trees.engine import MANY_LEVELS, Grower, Trees, batches, rules_for
 from betahat.trees.model import TreeModel, importance_chart
 from betahat.trees.outline import Entry, outline
 from betahat.trees.pruning import ROUNDING, Grown, held_out_errors, pruned, steps_of

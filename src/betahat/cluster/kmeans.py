@@ -1,0 +1,40 @@
+"""k-means: clusters of numbers around their means."""
+
+from betahat.cluster.partition import Partition, partition, require_search
+from betahat.cluster.space import Points
+from betahat.core.progress import working
+from betahat.data.opening import Data
+from betahat.data.selection import Names
+
+
+def kmeans(
+    data: Data,
+    k: int,
+    *,
+    columns: Names = None,
+    starts: int | None = None,
+    scale: bool = True,
+    seed: int = 0,
+) -> Partition:
+    """Divide the rows into `k` clusters with the least sum of squares within them.
+
+    Each start is seeded by k-means++, and ends where no single row can gain by moving, as Hartigan
+    and Wong's algorithm (1979) does. In R this is `kmeans(scale(x), k, nstart = 100)`.
+
+    Args:
+        data: A file, a pandas, polars or Dask frame, or a dict of columns.
+        k: The number of clusters. They are numbered from 1, the largest first.
+        columns: By default the numeric ones, without identifiers.
+        starts: By default 100, or as few as 10 on a large table.
+        scale: Standardise the columns, so that their units do not matter.
+        seed: Fixes the starts.
+
+    >>> import betahat as bh
+    >>> fit = bh.kmeans(bh.datasets.wine().drop("cultivar"), 3)
+    >>> fit.tidy()["size"].to_list(), round(fit.glance()["within_ss"], 1)
+    ([65, 62, 51], 1270.7)
+    """
+    options = {"columns": columns, "starts": starts, "scale": scale, "seed": seed}
+    require_search(k, starts, seed)
+    with working("Clustering"):
+        return partition(kmeans, Points.of(data, columns, "numeric", scale=scale), k, 0, options)
