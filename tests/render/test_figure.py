@@ -20,6 +20,7 @@ from betahat.core.charts import (
     Panel,
     Points,
     Rule,
+    Segments,
     Tags,
 )
 from betahat.core.errors import OptionError
@@ -43,6 +44,9 @@ def every_layer(values, group=""):
         Intervals(values, values, values, values, group),
         Bars(values, values, group=group),
         Tags(values, values, ["tag"] * len(values)),
+        Tags(values, values, ["1"] * len(values), centred=True),
+        Segments(values, values, values[::-1], values, group),
+        Segments(values, values, values[::-1], values, group, ["arrow"] * len(values)),
         *(Rule("y", value) for value in values),
     ]
 

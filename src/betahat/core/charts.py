@@ -2,7 +2,8 @@
 
 Layers take a `group`. Within a chart, layers of the same group share a colour and a legend entry;
 a layer with no group has the default colour, or grey beside groups, and no entry. Colours and
-entries follow the order of the layers, and thirteen groups have a colour each.
+entries follow the order of the layers, and thirteen groups have a colour each. A layer with no
+values still holds its group's colour.
 
 A `muted` layer, such as noise, is grey and lies behind the others. Its group has a legend entry
 but uses up no colour, so the other groups look the same with it and without it.
@@ -183,7 +184,8 @@ class Panel:
 
     Attributes:
         wide: The panel has a row to itself, above the ordinary ones, and grows until up to 150
-            categories are all named on either axis. `Segments` over categories imply it.
+            categories are all named on either axis. `Segments` imply it when they lie over
+            categories, or are more than ten arrows.
         equal_scales: A unit is as long on one axis as on another. The ranges widen to make it so.
     """
 

@@ -21,7 +21,7 @@ TURNS = np.radians(np.arange(-180, 180, 15))
 # From this distance, a faint line leads from the head to the name.
 LED_FROM = 4.0
 # What a place costs, in points of distance from the head.
-PER_RADIAN, PER_SHAFT, PER_HEAD, PER_CROSSING, PER_OVERLAP = 4.0, 14.0, 30.0, 20.0, 1000.0
+PER_RADIAN, PER_SHAFT, PER_HEAD, PER_CROSSING, PER_OVERLAP = 4.0, 45.0, 60.0, 25.0, 1000.0
 ROUNDS = 3
 
 
@@ -49,7 +49,7 @@ def draw_arrows(surface: Surface, layers: Sequence[Segments], taken: list[Bbox])
         nearest = np.clip(head, place.min, place.max)
         if np.hypot(*(nearest - head)) > LED_FROM:
             leaders.append(surface.values(np.array([head, nearest])))
-    lines = LineCollection(leaders, colors=MUTED, linewidths=0.5, linestyles=":", zorder=3.4)
+    lines = LineCollection(leaders, colors=MUTED, linewidths=0.6, linestyles=":", zorder=4.5)
     surface.axes.add_collection(lines, autolim=False)
 
 

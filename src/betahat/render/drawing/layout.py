@@ -24,9 +24,10 @@ Looked: TypeAlias = tuple[Panel, Mapping[str, Look]]
 # The width of a panel with its margins, and the height of its data.
 ALONE: Size = (440, 250)
 AMONG_OTHERS: Size = (300, 160)
-WIDE: Size = (600, 250)
+WIDE: Size = (600, 280)
 TALLEST = 620.0
 MOST_NAMED = 150
+MOST_ARROWS_AMONG_OTHERS = 10
 # The height of the data as a share of the panel's width, where no direction is the main one.
 SQUARE = 0.72
 MATRIX_GAP = 5.0
@@ -107,7 +108,8 @@ def grid(panels: Sequence[Looked], size: Size) -> Block:
 def is_wide(panel: Panel) -> bool:
     """Whether the panel needs a row to itself."""
     named = bool(panel.x.categories or panel.y.categories)
-    return panel.wide or (named and any(isinstance(layer, Segments) for layer in panel.layers))
+    arrows = [len(layer.texts) for layer in panel.layers if isinstance(layer, Segments)]
+    return panel.wide or (named and bool(arrows)) or sum(arrows) > MOST_ARROWS_AMONG_OTHERS
 
 
 def wide(panel: Panel, groups: Mapping[str, Look], least: float = 0) -> Block:

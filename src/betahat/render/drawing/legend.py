@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -44,8 +45,9 @@ class Key:
 
     @property
     def width(self) -> float:
-        """The most that the key can take: that of a row of its longest names."""
-        return sum(sorted(map(_entry_width, self.names), reverse=True)[: self.columns])
+        """Names run down the columns, each of which is as wide as its longest."""
+        widths = [_entry_width(name) for name in self.names]
+        return sum(float(each.max(initial=0)) for each in np.array_split(widths, self.columns))
 
     def draw(self, axes: Axes) -> None:
         """Put the key on top of the axes, from their left edge."""
@@ -80,9 +82,8 @@ def key_for(panels: Sequence[Panel], looks: Mapping[str, Look], room: float) -> 
     if len(groups) > len(shown):
         names.append(f"+{len(groups) - len(shown):,} more")
         samples.append(Line2D([], [], linestyle="none"))
-    widths = [_entry_width(name) for name in names]
-    columns = len(names) if sum(widths) <= room else int(room // max(widths))
-    return Key(names, samples, max(1, columns))
+    keys = (Key(names, samples, math.ceil(len(names) / rows)) for rows in range(1, len(names)))
+    return next((key for key in keys if key.width <= room), Key(names, samples, 1))
 
 
 def _entry_width(name: str) -> float:

@@ -24,7 +24,7 @@ from betahat.render.drawing.heatmap import draw_heatmap
 from betahat.render.drawing.scales import floats
 from betahat.render.drawing.scatter import HANDFUL, draw_points
 from betahat.render.drawing.segments import draw_segments
-from betahat.render.drawing.style import GUIDE, contrasting
+from betahat.render.drawing.style import GUIDE, INK, contrasting
 from betahat.render.drawing.surface import Surface
 from betahat.render.drawing.tags import draw_tags
 from betahat.render.drawing.thinning import thinned
@@ -40,7 +40,8 @@ def draw_layers(surface: Surface, layers: Sequence[Layer]) -> None:
     )
     bar_groups = {layer.group for layer in layers if isinstance(layer, Bars)}
     segments = [layer for layer in layers if isinstance(layer, Segments)]
-    draw_segments(surface, [layer for layer in segments if not len(layer.texts)])
+    lines = [layer for layer in segments if not len(layer.texts)]
+    draw_segments(surface, lines)
     taken: list[Bbox] = []
     draw_arrows(surface, [layer for layer in segments if len(layer.texts)], taken)
     for layer in layers:
@@ -56,7 +57,8 @@ def draw_layers(surface: Surface, layers: Sequence[Layer]) -> None:
             case Heatmap():
                 draw_heatmap(surface, layer)
             case Rule():
-                _rule(surface, layer)
+                # Grey would be lost among grey lines, and on solid shapes.
+                _rule(surface, layer, INK if lines else GUIDE)
             case Tags():
                 draw_tags(surface, layer, taken)
 
@@ -123,7 +125,7 @@ def _shapes(corners: Sequence[tuple[Floats, Floats]], horizontal: bool) -> list[
     return list(shapes[np.isfinite(shapes).all(axis=(1, 2))])
 
 
-def _rule(surface: Surface, layer: Rule) -> None:
+def _rule(surface: Surface, layer: Rule, colour: str) -> None:
     across = surface.axes.axvline if layer.axis == "x" else surface.axes.axhline
     if np.isfinite(layer.at):
-        across(layer.at, color=GUIDE, linewidth=0.9, linestyle="--", zorder=2.5)
+        across(layer.at, color=colour, linewidth=0.9, linestyle="--", zorder=2.5)

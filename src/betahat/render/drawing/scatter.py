@@ -66,7 +66,9 @@ def _shade(surface: Surface, crowds: Sequence[tuple[Ints, Look]]) -> None:
     for counts, look in crowds:
         pixels[..., :3] += (counts / np.maximum(total, 1))[..., None] * to_rgb(look.colour)
     pixels[..., :3] *= (1 - 0.35 * depth**3)[..., None]
-    pixels[..., 3] = np.where(total > 0, 0.25 + 0.75 * depth, 0)
+    # Pale tints of several colours could not be told apart.
+    faintest = min(0.65, 0.05 + 0.2 * len(crowds))
+    pixels[..., 3] = np.where(total > 0, faintest + (1 - faintest) * depth, 0)
 
     axes = surface.axes
     # The cells are even after the log, if there is one, so the image skips that transform.

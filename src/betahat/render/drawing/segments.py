@@ -47,7 +47,7 @@ def draw_segments(surface: Surface, layers: Sequence[Segments]) -> None:
 
 def _complete(surface: Surface, layer: Segments) -> Floats:
     """The lines whose ends both have a place, indexed by line, end and direction."""
-    x, y = floats([layer.x, layer.x_end]), floats([layer.y, layer.y_end])
+    x, y = floats(np.array([layer.x, layer.x_end])), floats(np.array([layer.y, layer.y_end]))
     lines = np.stack([surface.x.placed(x).T, surface.y.placed(y).T], axis=-1)
     complete: Floats = lines[(np.abs(lines) <= LARGEST).all(axis=(1, 2))]
     return complete
@@ -95,4 +95,5 @@ def _fill(surface: Surface, lines: Floats, along: int, pitch: float, colour: str
         (surface.x, surface.y)[along],
     )
     fill = surface.axes.fill_betweenx if along else surface.axes.fill_between
-    fill(edge, base, outline, color=colour, alpha=0.9, linewidth=0, zorder=2.2, snap=False)
+    # The hairline keeps a tail of a few rows among thousands in sight.
+    fill(edge, base, outline, color=colour, linewidth=0.3, zorder=2.2, snap=False)

@@ -1,5 +1,6 @@
 """Short texts beside points, or as badges on top of them."""
 
+import math
 from collections.abc import Iterator
 from itertools import product
 from typing import Any
@@ -16,7 +17,7 @@ from betahat.render.drawing.surface import Surface
 
 LONGEST_TAG = 80.0
 # Keeps a text readable over marks, which still show through it.
-BACKING = {"boxstyle": "round,pad=0.1", "facecolor": PAPER, "alpha": 0.75, "linewidth": 0}
+BACKING = {"boxstyle": "round,pad=0.1", "facecolor": PAPER, "alpha": 0.8, "linewidth": 0}
 BADGE = {
     "boxstyle": "round,pad=0.25,rounding_size=0.5",
     "facecolor": PAPER,
@@ -54,7 +55,7 @@ def write(
     box: dict[str, Any],
 ) -> None:
     """Put a text in the middle of its place, tied to its point in case the limits are changed."""
-    right, rise = (place.min + place.max) / 2 - point
+    right, rise = place.get_points().mean(axis=0) - point
     x, y = surface.values(point)
     surface.axes.annotate(
         text,
@@ -76,6 +77,6 @@ def _beside(point: Floats, width: float) -> Iterator[Bbox]:
 
 def _upon(point: Floats, width: float) -> Iterator[Bbox]:
     half = np.array([width + 6, TICK_SIZE + 6]) / 2
-    for shift in sorted(product(range(-4, 5), repeat=2), key=lambda shift: np.hypot(*shift)):
+    for shift in sorted(product(range(-4, 5), repeat=2), key=lambda shift: math.hypot(*shift)):
         middle = point + 0.7 * half * shift
         yield Bbox([middle - half, middle + half])
