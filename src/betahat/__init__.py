@@ -28,6 +28,10 @@ if TYPE_CHECKING:
     from betahat.cluster.pca import pca
     from betahat.cluster.silhouette import silhouette
     from betahat.cluster.tsne import tsne
+    from betahat.curves.gam import gam
+    from betahat.curves.loess import loess
+    from betahat.curves.nls import nls
+    from betahat.curves.ppr import ppr
     from betahat.data.reading import read
     from betahat.ensembles.bagging import bagging
     from betahat.ensembles.vote import majority_error, vote
@@ -67,6 +71,7 @@ _HOMES = {
     "describe": "explore.describe",
     "diana": "cluster.diana",
     "forest": "trees.forest",
+    "gam": "curves.gam",
     "glm": "regression.glm",
     "hclust": "cluster.hclust",
     "information_value": "evaluate.information_value",
@@ -77,13 +82,16 @@ _HOMES = {
     "lda": "classify.lda",
     "lm": "regression.lm",
     "load": "results.storage",
+    "loess": "curves.loess",
     "loglinear": "regression.categorical.loglinear",
     "majority_error": "ensembles.vote",
     "mean_shift": "cluster.mean_shift",
     "mlp": "classify.mlp",
     "multinom": "regression.categorical.multinom",
     "naive_bayes": "classify.naive_bayes",
+    "nls": "curves.nls",
     "pca": "cluster.pca",
+    "ppr": "curves.ppr",
     "qda": "classify.qda",
     "read": "data.reading",
     "roc": "evaluate.roc",
@@ -115,6 +123,7 @@ __all__ = [
     "describe",
     "diana",
     "forest",
+    "gam",
     "glm",
     "hclust",
     "information_value",
@@ -125,13 +134,16 @@ __all__ = [
     "lda",
     "lm",
     "load",
+    "loess",
     "loglinear",
     "majority_error",
     "mean_shift",
     "mlp",
     "multinom",
     "naive_bayes",
+    "nls",
     "pca",
+    "ppr",
     "qda",
     "read",
     "roc",

@@ -11,6 +11,7 @@ import betahat as bh
 from betahat.results.storage import FORMAT
 from tests.classify import borrowed_examples, discriminant_examples
 from tests.cluster import centre_examples, hierarchy_examples, projection_examples
+from tests.curves import gam_examples, loess_examples, nls_examples, ppr_examples
 from tests.ensembles import examples as ensembles
 from tests.evaluate import judging_examples, resampling_examples
 from tests.explore import examples as explore
@@ -31,6 +32,10 @@ EXAMPLES = {
     **centre_examples.EXAMPLES,
     **hierarchy_examples.EXAMPLES,
     **projection_examples.EXAMPLES,
+    **gam_examples.EXAMPLES,
+    **loess_examples.EXAMPLES,
+    **ppr_examples.EXAMPLES,
+    **nls_examples.EXAMPLES,
     **judging_examples.EXAMPLES,
     **resampling_examples.EXAMPLES,
     "lm": lambda d: bh.lm("y ~ poly(x, 2) + ns(z, 3) + a * b + gappy + I(2 * gappy)", d),

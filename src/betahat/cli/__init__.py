@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from cyclopts import App, CycloptsError, Parameter
 
 from betahat.cli import (
+    additive,
     boosting,
     borrowed,
     categorical,
@@ -19,9 +20,12 @@ from betahat.cli import (
     hierarchies,
     judging,
     models,
+    nonlinear,
     projections,
+    pursuit,
     regression,
     resampling,
+    smoothers,
     trees,
     workflow,
 )
@@ -50,6 +54,10 @@ _AREAS = (
     explore,
     regression,
     workflow,
+    smoothers,
+    additive,
+    pursuit,
+    nonlinear,
     categorical,
     discriminants,
     borrowed,

@@ -161,6 +161,12 @@ def _cbind(*columns: Value, names: tuple[str, ...]) -> Basis:
     return Basis(np.stack(np.broadcast_arrays(*map(numbers, columns))), names)
 
 
+def _smooth(*columns: Value, **options: Value) -> Value:
+    raise MisuseError("A smooth is a term of its own in gam. For a spline here, use ns() or bs().")
+
+
+# gam reads these terms itself, and never evaluates them.
+SMOOTHS = ("s", "te", "lo")
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "I": lambda x: x,
     "offset": lambda x: plain(numbers(x)),
@@ -195,5 +201,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "relevel": _relevel,
     "cut": _cut,
     "cbind": _cbind,
+    **dict.fromkeys(SMOOTHS, _smooth),
     **learnt.FUNCTIONS,
 }

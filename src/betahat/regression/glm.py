@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 
@@ -13,13 +13,9 @@ from betahat.core.options import require_choice, require_flag, require_fraction
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Finding, Page
-from betahat.data.columns import Block
 from betahat.data.opening import Data, Frame, as_frame
-from betahat.data.source import Source
-from betahat.formula.evaluation import numeric
 from betahat.formula.frame import ModelFrame, model_frame
 from betahat.formula.specification import PerRow
-from betahat.formula.values import Basis, Varying
 from betahat.formula.variables import Numeric
 from betahat.numeric import tails
 from betahat.numeric.families import Family
@@ -32,15 +28,15 @@ from betahat.regression.findings import (
 )
 from betahat.regression.glm_summary import ratios, summary_page
 from betahat.regression.irls import Likelihood, maximise
+from betahat.regression.linked import LinkedMean
 from betahat.regression.model import Regression
-from betahat.regression.outcome import Outcome, binomial_outcome, numeric_response
-from betahat.regression.prediction import linear_predictor, without_impossible_means
+from betahat.regression.outcome import Outcome, prepared_response
 from betahat.regression.profile import profile_limits
 from betahat.regression.reporting import Reporting, spreads
 from betahat.regression.robust import robust_kind, with_sandwich
 from betahat.regression.theta import maximise_with_theta
 from betahat.results.result import announced, call_text
-from betahat.results.supervised import Predictions, Procedure
+from betahat.results.supervised import Procedure
 
 Method = Literal["profile", "wald"]
 # Summaries show profile intervals while (rows + 1,000) x coefficients is at most this.
@@ -99,19 +95,9 @@ def glm(
         options |= {"offset": offset, "theta": theta, "robust": robust, "cluster": cluster}
         call = call_text("glm", formula, frame.source, **options, standardize=standardize or None)
         with crunching(frame.size):
-            fit = _fit(*_prepared(frame, chosen, positive), chosen, reporting, call)
+            fit = _fit(*prepared_response(frame, chosen, positive), chosen, reporting, call)
     procedure = Procedure.of(glm, formula, **options, standardize=standardize)
     return announced(replace(fit, procedure=procedure))
-
-
-def _prepared(
-    frame: ModelFrame, family: Family, positive: object
-) -> tuple[ModelFrame, Outcome | None]:
-    """The frame with its response checked and coded for the family."""
-    if family.kind != "binomial":
-        return numeric_response(frame, family), None
-    outcome = binomial_outcome(frame, positive)
-    return frame.recoded(outcome), outcome
 
 
 def _counts_cases(frame: ModelFrame, family: Family, outcome: Outcome | None) -> bool:
@@ -198,12 +184,11 @@ def _fit(
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class GeneralizedLinearModel(Regression):
+class GeneralizedLinearModel(LinkedMean, Regression):
     """`theta_error` is None unless theta was estimated. `profile` is kept for a saved model."""
 
     pearson: float
     mean: float
-    outcome: Outcome | None
     theta_error: float | None
     iterations: int
     converged: bool
@@ -218,10 +203,6 @@ class GeneralizedLinearModel(Regression):
     @property
     def n_parameters(self) -> int:
         return self.estimates.rank + (self.family.free_dispersion or self.theta_error is not None)
-
-    @property
-    def mean_label(self) -> str:
-        return f"Probability of {self.outcome.label}" if self.outcome else self.response
 
     def likelihood(self, purpose: str) -> Likelihood:
         return Likelihood(self.training_rows(purpose), self.family, self.mean, self.n)
@@ -291,78 +272,6 @@ class GeneralizedLinearModel(Regression):
             self._limits(level, method or ("wald" if self.robust else "profile"))
         )
 
-    def predict(
-        self,
-        new: Data | None = None,
-        *,
-        interval: Literal["confidence"] | None = None,
-        level: float = 0.95,
-        scale: Literal["response", "link"] = "response",
-    ) -> Any:
-        """The mean response for each row of `new`, which for a binomial model is a probability.
-
-        Args:
-            new: A table with the predictors; by default the training data. A row that lacks one
-                gets a missing prediction.
-            interval: "confidence" gives a table of `estimate`, `std_error`, `conf_low` and
-                `conf_high`. It is made on the link scale, so a probability stays within 0 and 1.
-            level: The coverage of the interval.
-            scale: "link" gives the linear predictor in place of the mean.
-        """
-        source = self._new_rows(new)
-        columns = self.prediction_columns(source, interval=interval, level=level, scale=scale)
-        return self._table_for(source, columns) if interval else columns["estimate"]
-
-    @property
-    def prediction_notes(self) -> tuple[str, ...]:
-        return (
-            (f"The estimate is the probability of {self.outcome.label}.",) if self.outcome else ()
-        )
-
-    def prediction_columns(
-        self, source: Source, *, interval: str | None, level: float, scale: str = "response"
-    ) -> dict[str, Floats]:
-        require_choice("interval", interval, (None, "confidence"))
-        require_choice("scale", scale, ("response", "link"))
-        require_fraction("level", level)
-        eta, errors = linear_predictor(
-            self.design, self.estimates, source, with_errors=interval is not None
-        )
-        link = Family().link if scale == "link" else self.family.link
-        if scale != "link" and not source.resampled:
-            eta = without_impossible_means(eta, self.family)
-        if interval is None:
-            with np.errstate(all="ignore"):
-                return {"estimate": link.mean(eta)}
-        reach = tails.critical(level, self.estimates.df) * errors
-        mean, low, high = link.band(eta, reach)
-        with np.errstate(all="ignore"):
-            errors = errors * np.abs(link.slope(eta, mean))
-        return {"estimate": mean, "std_error": errors, "conf_low": low, "conf_high": high}
-
-    def predictions(self, source: Source, *, chances: bool = True) -> Predictions:
-        means = self.predict(source)
-        if not self.classes:
-            return Predictions(means)
-        positions = np.where(np.isnan(means), -1, np.where(means > 0.5, self.event, 1 - self.event))
-        return Predictions(
-            positions, np.stack([1 - means, means] if self.event else [means, 1 - means])
-        )
-
-    @staticmethod
-    def _as_number(text: str, value: Varying, block: Block) -> Floats:
-        if not isinstance(value, Basis):
-            return numeric(text, value, block)
-        with np.errstate(all="ignore"):
-            return np.asarray(value.values[0] / value.values.sum(axis=0))
-
-    def predict_proba(self, new: Data | None = None) -> Frame:
-        """For a response of two classes, the probability of each, in a column named after it."""
-        source = self._new_rows(new)
-        if (chances := self.predictions(source).chances) is None:
-            raise OptionError("predict_proba needs a binomial model of two classes. Use predict.")
-        return self._table_for(source, dict(zip(self.class_names, chances, strict=True)))
-
     def overall_test(self) -> tuple[str, float, float]:
         """The name, statistic and p-value of the test of all terms at once."""
         df, gain = self.df_model, self.null_deviance - self.deviance
@@ -407,7 +316,7 @@ class GeneralizedLinearModel(Regression):
     def prepared(self, frame: ModelFrame) -> tuple[ModelFrame, Outcome | None]:
         """Another frame with its response coded as this model's is."""
         positive = self.classes[self.event] if self.classes else None
-        return _prepared(
+        return prepared_response(
             replace(frame, recipe=replace(frame.recipe, recode=None)), self.family, positive
         )
 

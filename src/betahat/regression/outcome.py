@@ -139,3 +139,13 @@ def binomial_outcome(frame: ModelFrame, positive: object) -> Outcome:
     event = 1 if positive is None else class_position("positive", text, classes, positive)
     marker = event if isinstance(response, Factor) else float(classes[event])
     return Outcome(f"{text} = {level_text(classes[event])}", classes, event, marker)
+
+
+def prepared_response(
+    frame: ModelFrame, family: Family, positive: object
+) -> tuple[ModelFrame, Outcome | None]:
+    """The frame with its response checked and coded for the family."""
+    if family.kind != "binomial":
+        return numeric_response(frame, family), None
+    outcome = binomial_outcome(frame, positive)
+    return frame.recoded(outcome), outcome

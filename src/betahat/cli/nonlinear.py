@@ -1,0 +1,3 @@
+"""The command for nonlinear least squares."""
+
+COMMANDS = []

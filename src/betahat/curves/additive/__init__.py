@@ -1,0 +1,1 @@
+"""Penalised regression splines, the usual way to fit a gam."""
