@@ -16,6 +16,7 @@ import numpy as np
 import psutil
 
 from benchmarks import (
+    additive,
     borrowed,
     categorical,
     clusters,
@@ -32,7 +33,7 @@ from benchmarks.in_r import in_r
 
 AREAS = (
     *(fits, workflow, explore, categorical, discriminants, borrowed, judging, resampling),
-    *(trees, ensembles, clusters),
+    *(trees, ensembles, clusters, additive),
 )
 JOBS = {name: job for area in AREAS for name, job in area.JOBS.items()}
 SECONDS_EACH = 3

@@ -19,7 +19,18 @@ from tests.support import table
 MIXED = table("mixed")
 # These grow with the rows: they hold them, or a label or a node for each.
 GROWING = (
-    *("knn", "svm", "loess", "backfit", "ppr", "tree", "forest", "boost", "bagging_trees"),
+    *(
+        "knn",
+        "svm",
+        "loess",
+        "backfit",
+        "ppr",
+        "gam_surface",
+        "tree",
+        "forest",
+        "boost",
+        "bagging_trees",
+    ),
     *("kmeans", "kmodes", "kprototypes", "hclust", "diana", "silhouette"),
     *("tsne", "dbscan", "mean_shift"),
 )

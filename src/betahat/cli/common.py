@@ -102,7 +102,7 @@ def fit_and_deliver(
 ) -> None:
     """Run a model's command. `shared` is a dataclass of more options."""
     source = reading.open(data)
-    options |= asdict(shared)
+    options |= asdict(shared) if shared else {}
     output.deliver(source.origin.files, lambda: method(formula, source, **options), augment)
 
 

@@ -51,13 +51,15 @@ def cluster_map(points: Points, clusters: Ints, kind: str | None, gamma: float) 
         name = "Other clusters" if cluster == _MOST_COLOURS < own.max() else name
         at = places[shown == cluster].T
         layers.append(
-            Cloud(at[0], at[1], at[2], name) if len(at) == 3 else charts.Points(at[0], at[1], name)
+            Cloud(at[0], at[1], at[2], name, muted=not cluster)
+            if len(at) == 3
+            else charts.Points(at[0], at[1], name, muted=not cluster)
         )
     if len(axes) == 2 and (
         named := [x for x in np.unique(own).tolist() if 0 < x <= CLUSTERS_SHOWN]
     ):
         middles = np.array([np.nan_to_num(places[own == x]).mean(axis=0) for x in named])
-        layers.append(Tags(middles[:, 0], middles[:, 1], [str(x) for x in named]))
+        layers.append(Tags(middles[:, 0], middles[:, 1], [str(x) for x in named], centred=True))
     if rows.size < points.n:
         caption += f" A sample of {rows.size:,} rows is drawn."
     panel = Panel("Clusters", axes[0], axes[1], layers, axes[2] if len(axes) == 3 else None)

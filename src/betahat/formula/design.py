@@ -104,6 +104,10 @@ class Design:
         return tuple(spans)
 
     @property
+    def labelled_spans(self) -> list[tuple[str, range]]:
+        return [(term.label, span) for term, span in zip(self.terms, self.spans, strict=True)]
+
+    @property
     def products(self) -> tuple[Product, ...]:
         return tuple(term.variables for term in self.terms)
 

@@ -13,7 +13,7 @@ from betahat.core.numbers import p_clause
 from betahat.core.options import require_choice
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
-from betahat.regression.comparison import Comparable, Comparison
+from betahat.regression.comparison import Comparable, Comparison, Testable
 from betahat.regression.nested import nested_table, require_comparable
 from betahat.results.result import Result, announced, call_text
 
@@ -48,7 +48,7 @@ def anova(*fits: Any, type: int | str | None = None) -> "Anova":
     require_choice("type", type, tuple(_TYPES))
     if not fits or not all(isinstance(fit, Comparable) for fit in fits):
         raise OptionError(
-            "anova needs one or more models, fitted by lm, glm, multinom or loglinear."
+            "anova needs one or more models, fitted by lm, glm, gam, nls, multinom or loglinear."
         )
     if len(fits) > 1 and type is not None:
         raise OptionError("The option type is for the terms of one model. Remove it.")
@@ -59,22 +59,24 @@ def anova(*fits: Any, type: int | str | None = None) -> "Anova":
         largest = fits[int(np.argmin([model.df_residual for model in models]))]
         if not any(finding.code == "overdispersion" for finding in largest.findings):
             findings.pop("overdispersion", None)
+    kind = models[0].types[0] if type is None else _TYPES[type]
     with working("Testing"):
         doubts: list[Finding] = []
         if len(fits) > 1:
             require_comparable(models)
             table, doubts = nested_table(models)
-        elif not models[0].products:
+        elif not (models[0].products and isinstance(fits[0], Testable)):
             raise FitError(f"The model {models[0].formula} has no terms to test.")
         else:
-            table = fits[0].term_tests(_TYPES[type])
+            require_choice("type", kind, models[0].types)
+            table = fits[0].term_tests(kind)
     model = min(models, key=lambda model: model.df_residual)
     return announced(
         Anova(
             table={
                 name: tuple(np.asarray(values, object).tolist()) for name, values in table.items()
             },
-            type=None if len(fits) > 1 else _TYPES[type],
+            type=None if len(fits) > 1 else kind,
             formula=model.formula,
             test=_test_name(model),
             linear=model.kind.startswith("linear"),
@@ -105,7 +107,7 @@ class Anova(Result):
     linear: bool
     n: int
     n_dropped: int
-    df_residual: int
+    df_residual: float
 
     def _tidy(self) -> Columns:
         return {name: list(values) for name, values in self.table.items()}

@@ -9,6 +9,7 @@ from betahat.core.arrays import Floats
 from betahat.core.values import Columns
 from betahat.formula.frame import ModelFrame
 from betahat.formula.terms import Product, contains
+from betahat.numeric.families import Family
 from betahat.regression.estimates import Estimates
 
 
@@ -47,7 +48,8 @@ class Comparison:
 
     `deviance` is -2 log-likelihood up to a constant that the kind shares. `dispersion` is None
     where it is known to be 1. With a `frame`, nesting is checked on the rows, and otherwise on
-    the `products`. `robust` asks for Wald tests, and `residual` for multivariate ones.
+    the `products`. `robust` asks for Wald tests, and `residual` for multivariate ones. `types` are
+    the tests of terms that the model offers, the usual one first.
     """
 
     kind: str
@@ -55,7 +57,7 @@ class Comparison:
     response: str
     rows: RowsUsed
     products: tuple[Product, ...]
-    df_residual: int
+    df_residual: float
     deviance: float
     aic: float
     dispersion: float | None = None
@@ -63,14 +65,26 @@ class Comparison:
     frame: ModelFrame | None = None
     robust: Estimates | None = None
     residual: Floats | None = None
+    types: tuple[int, ...] = (1, 2, 3)
 
 
 @runtime_checkable
 class Comparable(Protocol):
     def comparison(self) -> Comparison: ...
 
+
+@runtime_checkable
+class Testable(Protocol):
     def term_tests(self, kind: int) -> Columns:
         """A row for each term, with at least `term`, `df`, `statistic` and `p_value`."""
+
+
+def comparable_kind(family: Family, estimated_theta: bool) -> str:
+    known = family.name == "negative_binomial" and not estimated_theta
+    return (
+        f"{family.name} model with the {family.link_name} link"
+        + f" and theta {family.theta:g}" * known
+    )
 
 
 def adjusted_for(products: Sequence[Product], kind: int) -> list[tuple[int, ...]]:

@@ -35,7 +35,7 @@ def require_enough_rows(frame: ModelFrame, n: int, rank: int | None = None) -> N
         )
 
 
-def _aliased(estimates: Estimates) -> Finding:
+def aliased_finding(estimates: Estimates) -> Finding:
     names, first = estimates.names, estimates.aliased[0]
     relation = np.abs(estimates.relations[:, 0])
     relation[first] = 0
@@ -67,7 +67,7 @@ def coefficient_findings(
     design: Design, estimates: Estimates, triangle: Triangle
 ) -> Iterator[Finding]:
     if estimates.rank < design.width:
-        yield _aliased(estimates)
+        yield aliased_finding(estimates)
     if estimates.sandwich is not None:
         yield from _vanishing_errors(estimates)
     if len(tangled := _nearly_aliased(design, triangle)) > 1:

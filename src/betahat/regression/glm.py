@@ -20,7 +20,7 @@ from betahat.formula.variables import Numeric
 from betahat.numeric import tails
 from betahat.numeric.families import Family
 from betahat.regression import glm_fitting
-from betahat.regression.comparison import Comparison, RowsUsed
+from betahat.regression.comparison import Comparison, RowsUsed, comparable_kind
 from betahat.regression.estimates import Estimates
 from betahat.regression.findings import (
     coefficient_findings,
@@ -136,7 +136,10 @@ def _fit(
     if family.free_dispersion:
         dispersion = sums.pearson / ((df := n - triangle.kept.size) or math.nan)
     estimates = Estimates.of(design, optimum.beta, triangle, sums.gram, sums.weight, dispersion, df)
-    findings = [*frame.findings, *glm_fitting.fit_findings(likelihood, summary, optimum)]
+    findings = [
+        *frame.findings,
+        *glm_fitting.fit_findings(likelihood, summary, optimum, n - triangle.kept.size),
+    ]
     if free_theta and math.isinf(family.theta):
         message = "The counts vary no more than a Poisson model allows, so theta is infinite."
         findings.append(Finding("theta_infinite", message, "Use the poisson family.", "note"))
@@ -325,10 +328,7 @@ class GeneralizedLinearModel(LinkedMean, Regression):
         return _fit(*self.prepared(frame), family, self.reporting, call)
 
     def comparison(self) -> Comparison:
-        family = self.family
-        kind = f"{family.name} model with the {family.link_name} link"
-        if family.name == "negative_binomial" and self.theta_error is None:
-            kind += f" and theta {family.theta:g}"
+        kind = comparable_kind(self.family, self.theta_error is not None)
         # Deviances under different thetas are on different scales.
         deviance = self.deviance if self.theta_error is None else -2 * self.log_lik
         return self._comparison(

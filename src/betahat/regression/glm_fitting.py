@@ -161,9 +161,9 @@ def _impossible_row(likelihood: Likelihood, beta: Floats) -> Iterator[Finding]:
 
 
 def fit_findings(
-    likelihood: Likelihood, summary: ResponseSummary, optimum: Optimum
+    likelihood: Likelihood, summary: ResponseSummary, optimum: Optimum, df: int
 ) -> Iterator[Finding]:
-    family, df = likelihood.family, summary.n - optimum.triangle.kept.size
+    family = likelihood.family
     if optimum.direction is not None:
         yield separation_finding(likelihood.frame, family, optimum.direction)
     elif _on_the_edge(likelihood, optimum.beta):

@@ -28,7 +28,8 @@ _LEAST_SAMPLE, _SAMPLE_SHARE = 20_000, 16
 class Sums:
     """The deviance at some coefficients and, where it is finite, its derivatives.
 
-    `misses` is above zero if some row's own deviance is huge.
+    `misses` is above zero if some row's own deviance is huge. If a penalty has been added, `plain`
+    has the sums without it.
     """
 
     deviance: float
@@ -37,6 +38,7 @@ class Sums:
     misses: int
     score: Floats
     gram: Floats
+    plain: "Sums | None" = None
 
 
 @dataclass(frozen=True)
@@ -68,13 +70,17 @@ def working_values(
 
 @dataclass(frozen=True)
 class Likelihood:
-    """A family on a frame. `mean` is the mean response, and `n` counts the weighted rows."""
+    """A family on a frame. `mean` is the mean response, and `n` counts the weighted rows.
+
+    Each squared coefficient, times its `penalty`, is added to the deviance.
+    """
 
     frame: ModelFrame
     family: Family
     mean: float
     n: int
     damped: bool = False
+    penalty: Floats | None = None
 
     def _state(self, beta: Floats | None) -> Callable[[Rows], tuple[Floats, Floats]]:
         """A function from rows to eta and mu. With no coefficients, they come from the data."""
@@ -110,7 +116,17 @@ class Likelihood:
 
         sums = Sums(*self.frame.fold(summarise, add_each))
         finite = math.isfinite(sums.deviance + sums.pearson) and np.isfinite(sums.gram).all()
-        return sums if finite else replace(sums, deviance=math.inf)
+        if not finite:
+            return replace(sums, deviance=math.inf)
+        if self.penalty is None:
+            return sums
+        at = np.zeros(self.penalty.size) if beta is None else beta
+        deviance, score = (
+            sums.deviance + float(self.penalty @ at**2),
+            sums.score - self.penalty * at,
+        )
+        gram = sums.gram + np.diag(self.penalty)
+        return replace(sums, deviance=deviance, score=score, gram=gram, plain=sums)
 
     def triangle(
         self, beta: Floats | None, gram: Floats, kept: Ints | None, accuracy: float = _ROUGH
@@ -119,11 +135,12 @@ class Likelihood:
         family, state, damped = self.family, self._state(beta), self.damped
 
         def regram(basis: Floats) -> Floats:
-            return self.frame.densely().fold(
+            own = self.frame.densely().fold(
                 lambda rows: rows.x.whitened_gram(
                     working_values(rows, family, *state(rows), damped=damped)[0], basis
                 )
             )
+            return own if self.penalty is None else own + basis.T * self.penalty @ basis
 
         centre = self.frame.design.centre
         return triangulate(gram, regram, centre=centre, among=kept, accuracy=accuracy)

@@ -131,7 +131,7 @@ def nested_table(models: Sequence[Comparison]) -> tuple[Columns, list[Finding]]:
         if small.residual is not None and large.residual is not None:
             assert largest.residual is not None
             change = small.residual - large.residual
-            row |= pillai_test(change, df, largest.residual, largest.df_residual)
+            row |= pillai_test(change, int(df), largest.residual, int(largest.df_residual))
         elif large.robust:
             row |= _wald(small, large)
         else:

@@ -95,8 +95,7 @@ def runaway_columns(frame: ModelFrame, family: Family, direction: Floats) -> tup
 
 def terms_of(design: Design, columns: Ints) -> list[str]:
     """The terms that any of these columns belong to."""
-    spans = zip(design.terms, design.spans, strict=True)
-    return [term.label for term, span in spans if np.isin(columns, span).any()]
+    return [label for label, span in design.labelled_spans if np.isin(columns, span).any()]
 
 
 def separation_finding(frame: ModelFrame, family: Family, direction: Floats) -> Finding:
@@ -107,8 +106,7 @@ def separation_finding(frame: ModelFrame, family: Family, direction: Floats) -> 
         message = (
             f"There is separation by {listed(terms)}: it singles out rows in which the response "
             f"is always zero. The estimates for {columns} are really infinite, so their values, "
-            "standard "
-            "errors and p-values mean nothing."
+            "standard errors and p-values mean nothing."
         )
     else:
         message = (

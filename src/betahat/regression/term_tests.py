@@ -43,7 +43,7 @@ def _pairs(design: Design, kind: int, fit: Callable[[Ints], T]) -> Iterator[tupl
         yield design.terms[i].label, once(others), once(tuple(sorted((*others, i))))
 
 
-def scaled_test(change: float, df: int, dispersion: float, df_error: float) -> dict[str, Cell]:
+def scaled_test(change: float, df: float, dispersion: float, df_error: float) -> dict[str, Cell]:
     """F for a change in deviance, or chi-square if the error's degrees of freedom are infinite."""
     if df <= 0 or not dispersion > 0:
         return {"statistic": math.nan, "p_value": math.nan}

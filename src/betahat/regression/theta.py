@@ -34,7 +34,7 @@ def _derivatives(likelihood: Likelihood, beta: Floats, theta: float) -> Floats:
     return likelihood.frame.fold(summarise)
 
 
-def _moment_estimate(likelihood: Likelihood, beta: Floats) -> float:
+def moment_estimate(likelihood: Likelihood, beta: Floats) -> float:
     """Infinite where the counts vary no more than a Poisson allows."""
     link = likelihood.family.link
 
@@ -47,13 +47,19 @@ def _moment_estimate(likelihood: Likelihood, beta: Floats) -> float:
     return float(squares / excess) if excess > 0 else math.inf
 
 
-def _best_theta(likelihood: Likelihood, beta: Floats, theta: float) -> tuple[float, float]:
-    """Newton's method in log theta, kept inside a bracket. Gives theta and its standard error."""
+def best_theta(
+    likelihood: Likelihood, beta: Floats, theta: float, pull: float = 0.0
+) -> tuple[float, float]:
+    """Newton's method in log theta, kept inside a bracket. Gives theta and its standard error.
+
+    `pull` is taken from the log-likelihood's slope.
+    """
     low, high = 0.0, math.inf
     for _ in range(100):
         if theta > _POISSON_LIMIT * max(1, likelihood.mean):
             return math.inf, math.nan
         slope, bend = _derivatives(likelihood, beta, theta)
+        slope -= pull
         low, high = (theta, high) if slope > 0 else (low, theta)
         curvature = theta * bend - slope
         step = (
@@ -73,11 +79,11 @@ def maximise_with_theta(
     """Alternate between beta and theta, which are nearly independent. Also gives theta's error."""
     optimum = maximise(likelihood, start, kept)
     theta = likelihood.family.theta
-    theta = _moment_estimate(likelihood, optimum.beta) if math.isinf(theta) else theta
+    theta = moment_estimate(likelihood, optimum.beta) if math.isinf(theta) else theta
     error = math.nan
     for _ in range(100):
         if math.isfinite(theta):
-            theta, error = _best_theta(likelihood, optimum.beta, theta)
+            theta, error = best_theta(likelihood, optimum.beta, theta)
         previous = likelihood.family.theta
         if theta == previous or abs(theta - previous) < 1e-8 * error:
             return likelihood, optimum, error

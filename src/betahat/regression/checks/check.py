@@ -81,7 +81,7 @@ class Checks(Result):
     rows: dict[str, tuple[Cell, ...]]
     n: int
     n_dropped: int
-    model: Regression | None = field(default=None, metadata=NOT_SAVED)
+    model: Result | None = field(default=None, metadata=NOT_SAVED)
 
     def vif(self) -> Frame:
         """Each term's variance inflation factor, generalised where it has several columns."""
@@ -142,7 +142,7 @@ class Checks(Result):
             parts.append(Table("Variance inflation", factors, headers, note))
         headers = {"row": "Row", "student_residual": "Studentised residual"}
         headers |= {"leverage": "Leverage", "cooks_distance": "Cook's distance"}
-        return [*parts, Table("The most unusual rows", self.rows, headers)]
+        return parts + [Table("The most unusual rows", self.rows, headers)] * bool(self.rows["row"])
 
     def _page(self) -> Page:
         return Page("Model checks", self.formula, self.tables, self.findings, self.conclusion)
