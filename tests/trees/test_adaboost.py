@@ -93,6 +93,12 @@ def test_probabilities_reach_the_shares_of_the_classes():
         assert fit.rounds < 500
 
 
+def test_stumps_that_cannot_cope_with_many_classes_are_noted():
+    data = noisy(300, 5)[2]
+    assert codes(bh.adaboost("y ~ .", data, rounds=10)) == ["weak_stumps"]
+    assert codes(bh.adaboost("y ~ .", data, rounds=10, max_depth=3)) == []
+
+
 def test_weights_are_repeats():
     formula, data = "a ~ x + y + h + gappy", MIXED.filter(pl.col("w0") > 0)
     repeated = data[np.repeat(np.arange(data.height), data["w0"].to_numpy())]

@@ -19,12 +19,18 @@ from betahat.formula.specification import PerRow
 from betahat.results.result import announced
 from betahat.trees.boosted import Boosted, chances, shares
 from betahat.trees.conditions import Condition
-from betahat.trees.engine import MANY_LEVELS, Grower, Trees, rules_for
+from betahat.trees.engine import Grower, Trees, rules_for
 from betahat.trees.reweighting import Reweighting
 from betahat.trees.stopping import Rounds, Stopping, require_pace
-from betahat.trees.training import Training
+from betahat.trees.training import MANY_LEVELS, Training
 
 _ROUNDS_SHOWN, _LEVELS_SHOWN, _ROUNDS_DOTTED = 10, 3, 50
+_WEAK_STUMPS = Finding(
+    "weak_stumps",
+    "A stump can name only two classes, and these get over a tenth of the training rows wrong.",
+    "With more than two classes, deeper trees often do much better. Try max_depth=3.",
+    "note",
+)
 _HEADERS = {
     "round": "Round",
     "condition": "If",
@@ -89,7 +95,8 @@ def adaboost(
     options = {name: x for name, x in locals().items() if name not in ("formula", "data")}
     require_pace(rounds, learning_rate, holdout, patience)
     with working("Boosting"):
-        training = Training.of(formula, data, task, weights, positive, seed)
+        require_count("max_depth", max_depth)
+        training = Training.of(formula, data, task, weights, positive, seed, many_levels)
         if not training.n_classes:
             raise DataError(
                 f"AdaBoost predicts classes, but '{training.target.text}' is a number here. Use "
@@ -105,7 +112,10 @@ def adaboost(
         run = Reweighting(*setting) if stopping.refit else runs[0]
         run.extend(count := stopping.chosen(curve))
     kept = run.rounds[:count]
-    ending = list(_ending(run, count if stopping.refit else count + 1))
+    findings = [*_ending(run, count if stopping.refit else count + 1)]
+    findings += stopping.findings(curve, len(kept))
+    if max_depth == 1 and training.n_classes > 2 and run.losses[len(kept)] > 0.1 * run.weight:
+        findings.append(_WEAK_STUMPS)
     fit = AdaBoost(
         trees=Trees.joined([x.voter(training.n_classes) for x in kept]),
         rounds=len(kept),
@@ -119,7 +129,7 @@ def adaboost(
         n_held_out=stopping.n_held,
         folds=len(runs),
         refitted=stopping.refit,
-        **training.fields(adaboost, [*ending, *stopping.findings(curve, len(kept))], **options),
+        **training.fields(adaboost, findings, **options),
     )
     return announced(fit)
 
