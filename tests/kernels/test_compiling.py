@@ -6,7 +6,7 @@ SCRIPT = """
 import numpy as np
 from betahat.kernels.trees.bags import draw
 counts = np.zeros((1, 5))
-draw(np.zeros(1, np.uint64), 7, np.empty(0), np.empty(0, np.int64), counts)
+draw(np.zeros(1, np.uint64), 7, counts)
 print(counts.sum())
 """
 

@@ -91,7 +91,7 @@ store(lapply(trees, function(call) {
   }
   table <- cbind(steps, sapply(leaves, nrow) - 1, sapply(leaves, function(x) sum(x$dev)) / root,
                  colSums(w * loss) / root,
-                 sqrt(colSums(w * loss^2) - colSums(w * loss)^2 / length(y)) / root)
+                 sqrt(colSums((w * sweep(loss, 2, colMeans(w * loss)))^2)) / root)
   own <- grow(fold > 0, cp = least, list(xval = fold))$cptable
   list(call = call, same_as_printcp = isTRUE(all.equal(table, own, check.attributes = FALSE)),
        cp = values(table[, 1]), splits = values(table[, 2]), error = values(table[, 3]),

@@ -92,13 +92,21 @@ def test_without_new_rows_a_forest_is_judged_out_of_bag():
     assert "out of bag" in str(bh.confusion(fit)).replace("-", " ")
 
 
-def test_rows_are_drawn_in_proportion_to_their_weights():
-    w = np.array([1.0, 50, 0.2, 8, 3, 3, 20])
-    sample = Sample.of(bh.forest("y ~ x", MIXED[:7], weights=w, trees=1).frame)
-    counts = Bags(sample, False, 1.0, 3).counts(range(20_000)).sum(axis=0)
-    expected = counts.sum() * w / w.sum()
-    assert counts.sum() == 140_000
-    assert (np.abs(counts - expected) < 4 * np.sqrt(expected)).all()
+def test_heavy_weights_on_a_rare_class_leave_the_out_of_bag_error_honest():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal(3_000)
+    y = rng.random(3_000) < 1 / (1 + np.exp(5 - 1.5 * x))
+    data = {"x": x, "z": rng.random(3_000), "y": y, "w": np.where(y, 1 / y.mean(), 1)}
+    fit = bh.forest("y ~ x + z", data, weights="w", trees=100, min_leaf=30)
+    accuracy = bh.cross_validate(fit, folds=5).glance()["accuracy"]
+    assert fit.glance()["oob_error"] == pytest.approx(1 - accuracy, abs=0.06)
+    assert next(iter(ranked(fit))) == "x"
+
+
+def test_a_real_factor_of_many_levels_is_used_even_with_few_rows_for_each():
+    z = np.arange(15).repeat(4)
+    fit = bh.forest("y ~ z", {"z": [f"z{i}" for i in z], "y": z * 10.0}, task="regression")
+    assert fit.glance()["oob_r_squared"] > 0.85
 
 
 def test_the_result_depends_on_the_seed_and_not_on_the_threads(monkeypatch):

@@ -110,6 +110,44 @@ def test_pruning_leaves_noise_unsplit_and_an_identifier_unused():
     assert set(bh.tree("y ~ .", data, prune=False).tidy()["term"].drop_nulls()) == {"x"}
 
 
+def test_weights_do_not_help_a_factor_of_noise():
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        x, levels = rng.standard_normal(3_000), rng.integers(500, size=3_000).astype(str)
+        data = {"x": x, "f": np.char.add("l", levels), "y": 0.3 * x + rng.standard_normal(3_000)}
+        fit = bh.tree("y ~ .", data, weights=rng.lognormal(size=3_000), prune=False, max_depth=1)
+        assert fit.tidy()["term"][1] == "x"
+
+
+def test_new_names_do_not_stop_predictions():
+    named = PENGUINS.with_columns(name=pl.format("bird {}", pl.int_range(pl.len())))
+    assert None not in bh.tree("species ~ .", named[::2]).predict(named[1::2])
+
+
+def test_an_unpruned_tree_keeps_splits_that_change_only_the_probabilities():
+    x = np.linspace(0, 1, 1_000)
+    fit = bh.tree(
+        "y ~ x", {"x": x, "y": (x > 0.5) & (np.arange(1_000) % 3 == 0)}, prune=False, max_depth=1
+    )
+    assert fit.predict_proba({"x": [0, 1]})["TRUE"].to_list() == pytest.approx([0, 1 / 3], abs=0.01)
+    assert fit.prune(cp=0).glance()["leaves"] == 1
+
+
+def test_thresholds_show_the_digits_in_which_a_column_varies():
+    x = 40.4167 + np.random.default_rng(0).random(500) * 1e-4
+    fit = bh.tree("y ~ x", {"x": x, "y": (x - 40.4167) * 4e4 // 1})
+    assert fit.rules()["rule"][0].startswith("x < 40.41672")
+
+
+def test_a_loaded_tree_can_be_pruned_and_saved_again(tmp_path):
+    fit = bh.tree("body_mass_g ~ .", PENGUINS)
+    fit.save(tmp_path / "tree.bh")
+    loaded = bh.load(tmp_path / "tree.bh")
+    assert loaded.partial_dependence("sex").equals(fit.partial_dependence("sex"))
+    loaded.prune(leaves=2).save(tmp_path / "stump.bh")
+    assert bh.load(tmp_path / "stump.bh").glance()["leaves"] == 2
+
+
 def test_each_row_of_the_table_is_a_tree_that_prune_gives():
     fit = bh.tree("body_mass_g ~ .", PENGUINS, cp=0.001, prune="min")
     steps = fit.cp_table()

@@ -233,7 +233,7 @@ def search(cloud: Cloud, k: int, starts: int, seed: int, *, rough: bool = False)
     costs = np.array([solution.cost for solution in found])
     if sampled:
         report_stage("Refining on all the rows")
-        stopped[0], contenders = 0, _contenders(sample, found)[: 1 if rough else None]
+        contenders = _contenders(sample, found)[: 1 if rough else None]
         tolerance *= len(contenders) > 1 or rough
 
         def refine(solution: Solution) -> Solution:
@@ -242,7 +242,7 @@ def search(cloud: Cloud, k: int, starts: int, seed: int, *, rough: bool = False)
         found = list(in_turn(refine, contenders, n * effort, stop))
     best = min(found, key=lambda solution: solution.cost)
     if tolerance and not rough:
-        stopped[0], bench = 0, _Bench(cloud, k, stopped)
+        bench = _Bench(cloud, k, stopped)
         [best] = in_turn(
             lambda x: bench.improve(x.means, x.modes, 0, x.labels), [best], n * effort // 10, stop
         )

@@ -84,7 +84,7 @@ def in_threads(
     """Apply `work` to the items on all cores, and give the outcomes in the items' order.
 
     Only a few items are in hand at a time, so memory stays bounded and Ctrl-C is prompt. `stop` is
-    called at the end, to cut short whatever is still running.
+    called on an error, to cut short whatever is still running.
     """
     from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -99,8 +99,10 @@ def in_threads(
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
-        finally:
+        except BaseException:
             stop()
+            raise
+        finally:
             pool.shutdown(cancel_futures=True)
 
 

@@ -3,9 +3,9 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 
@@ -109,9 +109,6 @@ class Bagging(Ensemble, Bagged):
     @property
     def _selects(self) -> bool:
         return any(0 < share < 1 for share in self._inclusion.values())
-
-    def _portable(self) -> Self:
-        return replace(self, curves=self._curves)
 
     @property
     def _member_error(self) -> float:

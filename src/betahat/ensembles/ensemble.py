@@ -1,21 +1,16 @@
 """What a vote and a bagging share: members, errors and the plot of effects."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from betahat.core.arrays import Array, Floats
 from betahat.core.charts import Chart
-from betahat.core.errors import OptionError
-from betahat.core.progress import working
-from betahat.core.values import Cell
 from betahat.data.columns import Level
 from betahat.data.source import Source
 from betahat.formula.response import event_position
-from betahat.results.dependence import Curves, dependence, dependence_chart
-from betahat.results.supervised import Learner, Predictions, Supervised
+from betahat.results.black_box import BlackBox
+from betahat.results.supervised import Predictions, Supervised
 
 
 def event_of(model: Supervised, positive: Level | None) -> int:
@@ -42,13 +37,8 @@ def _effort_of(model: Supervised) -> int:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Ensemble(Learner):
-    """`curves` is filled in for saving."""
-
+class Ensemble(BlackBox):
     members: tuple[Supervised, ...]
-    n: int
-    n_dropped: int
-    curves: Curves | None = None
 
     @property
     def _first(self) -> Supervised:
@@ -65,29 +55,10 @@ class Ensemble(Learner):
         """About how many multiplications one prediction takes."""
         return sum(map(_effort_of, self.members)) + 1
 
-    @cached_property
-    def _curves(self) -> Curves:
-        if self.curves is not None or self.frame is None or not self.design.terms:
-            return self.curves or ()
-        with working("Tracing the effects"):
-            return dependence(self, self._effort)
-
     def _effect_charts(self, kind: str | None) -> list[Chart]:
-        if kind == "effects" and not self._curves:
-            self.training_rows("The plot of effects")
-            raise OptionError("This model has no predictor whose effect can be drawn.")
-        wanted = kind in (None, "effects") and self._curves
-        return [dependence_chart(self, self._curves)] if wanted else []
-
-    def _about(self) -> dict[str, Cell]:
-        """The figures that open `glance`."""
-        about: dict[str, Any] = {"n": self.n, "n_dropped": self.n_dropped}
-        about["task"] = "classification" if self.classes else "regression"
-        if self.classes:
-            about["n_classes"] = len(self.classes)
-        if len(self.classes) == 2:
-            about["event"] = self.class_names[self.event]
-        return about
+        return (
+            [self._effects_chart()] if kind == "effects" or (kind is None and self._curves) else []
+        )
 
     def _event_facts(self) -> list[tuple[str, str]]:
         if len(self.classes) != 2:

@@ -41,18 +41,34 @@ class Numeric:
 class Factor:
     """Categories in order, with the number of training rows in each.
 
-    If `forgiving`, a level that it has not seen counts as the most common one.
+    If `forgiving`, a level that it has not seen counts as the most common one. If `pooled`, the
+    levels of a single row count as one, and so does an unseen level if most rows are like that.
     """
 
     levels: tuple[Level, ...]
     counts: tuple[int, ...]
     contrast: Contrast = "treatment"
     forgiving: bool = False
+    pooled: bool = False
 
     @cached_property
     def positions(self) -> dict[str, int]:
         """Each level's position, by its text."""
         return {level_text(level): i for i, level in enumerate(self.levels)}
+
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        """What each level is encoded as."""
+        if not self.pooled:
+            return self.positions
+        rare = self.counts.index(1)
+        return {x: rare if self.counts[i] == 1 else i for x, i in self.positions.items()}
+
+    @cached_property
+    def _unseen(self) -> int:
+        if self.pooled and (self.forgiving or 2 * self.counts.count(1) > sum(self.counts)):
+            return self.counts.index(1)
+        return int(np.argmax(self.counts)) if self.forgiving else -2
 
     def names(self, full: bool) -> tuple[str, ...]:
         """The suffixes of the factor's columns."""
@@ -81,9 +97,7 @@ class Factor:
         """Each row's position among the levels, or -1. `rows` are for the error about a new one."""
         assert not isinstance(value, Basis)
         labels: Labels = as_labels(value)
-        codes = labels.positions(
-            self.positions, int(np.argmax(self.counts)) if self.forgiving else -2
-        )
+        codes = labels.positions(self.codes, self._unseen)
         if codes.size and codes.min() == -2:
             at = int(codes.argmin())
             level = level_text(labels.levels[labels.codes[at]])

@@ -8,8 +8,6 @@ import numpy as np
 from betahat.core.arrays import Floats, Ints
 from betahat.core.charts import Axis, Chart, Intervals, Layer, Line, Panel
 from betahat.core.errors import DataError
-from betahat.core.options import require_choice
-from betahat.core.values import Columns
 from betahat.data.columns import Column, Labels, days, is_temporal, level_text
 from betahat.data.source import scattered
 from betahat.formula.rows import Recipe
@@ -46,17 +44,6 @@ def dependence(model: Learner, effort: int, columns: Sequence[str] = ()) -> Curv
         curves.append({**axis, "means": means.filled(np.nan)})
     reach = np.array([_reach(curve["means"]) for curve in curves])
     return tuple(curves[i] for i in np.sort(np.argsort(-reach, kind="stable")[:_MOST_PANELS]))
-
-
-def dependence_columns(model: Learner, effort: int, column: str) -> Columns:
-    """One column's curve as a table."""
-    require_choice("column", column, Recipe(model.design).columns)
-    curves = dependence(model, effort, [column])
-    if not curves:
-        raise DataError(f"The model's terms cannot be computed when '{column}' is varied alone.")
-    names = [f"probability_{name}" for name in model.class_names] or ["estimate"]
-    means = dict(zip(names, curves[0]["means"], strict=True))
-    return {"value": list(curves[0]["names"]) or curves[0]["places"], **means}
 
 
 def _reach(means: Floats) -> float:

@@ -84,6 +84,7 @@ _TYPES = {
     "dbscan": "cluster.dbscan:Dbscan",
     "mean_shift": "cluster.mean_shift:MeanShift",
     "bandwidth_ladder": "cluster.bandwidth:Ladder",
+    "nls": "curves.nonlinear.model:NonlinearModel",
     "describe": "explore.describe:Description",
     "cor": "explore.cor:Correlations",
     "chisq_test": "explore.chisq_test:ChiSquareTest",

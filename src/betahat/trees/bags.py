@@ -1,7 +1,6 @@
 """The bootstrap samples of a forest, and what is measured on the rows that each leaves out."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -17,7 +16,7 @@ _ROWS_EACH, _ROWS_IN_ALL = 1_000, 200_000
 
 @dataclass(frozen=True)
 class Bags:
-    """Each tree's bag is `fraction` times as many draws as there are rows, by their weights."""
+    """Each tree's bag is `fraction` times as many draws as there are rows."""
 
     sample: Sample
     classes: bool
@@ -27,19 +26,11 @@ class Bags:
     def seeds(self, trees: range) -> Ints:
         return seeds_from(self.seed, trees)
 
-    @cached_property
-    def _line(self) -> tuple[Floats, Ints]:
-        w = self.sample.w
-        if w.min() == w.max():
-            return np.empty(0), np.empty(0, np.int64)
-        ends = np.append(w.cumsum()[:-1] * (w.size / w.sum()), np.inf)
-        return ends, np.searchsorted(ends, np.arange(w.size), side="right").astype(np.int64)
-
     def counts(self, trees: range) -> Floats:
         from betahat.kernels.trees.bags import draw
 
         counts = np.zeros((len(trees), n := self.sample.y.size))
-        draw(self.seeds(trees), max(1, round(self.fraction * n)), *self._line, counts)
+        draw(self.seeds(trees), max(1, round(self.fraction * n)), counts)
         return counts
 
     def grow(self, grower: Grower, count: int) -> tuple[Trees, Floats, Floats, Floats]:
@@ -51,7 +42,9 @@ class Bags:
 
         def work(trees: range) -> tuple[Trees, Floats, Ints]:
             counts = self.counts(trees)
-            grown, gains = grower.grow(counts, self.seeds(trees))
+            grown, gains = grower.grow(
+                counts * w if self.sample.weighted else counts, self.seeds(trees)
+            )
             return grown, gains, grown.leaves(x, counts > 0, gaps=any(self.sample.gaps))
 
         totals, state = np.zeros((y.size, grower.rules.width)), np.zeros((y.size + 1, 3))

@@ -28,16 +28,16 @@ class Condition:
 
     def narrowed(self, node: Any, subsets: Array, right: bool) -> "Condition":
         """The part of it that a split of the same predictor sends to one side."""
-        value = float(node["value"])
+        value, codes = float(node["value"]), self.predictor.codes
         if node["kind"] == SUBSET:
             own = subsets[int(value) :][: len(self.predictor.levels) // 8 + 1]
             taken = np.unpackbits(own, bitorder="little") == right
-            levels = tuple(x for x in self.levels if taken[x])
+            levels = tuple(x for x in self.levels if taken[codes[x - 1]])
             return replace(self, missing=self.missing and bool(taken[0]), levels=levels)
         return Condition(
             self.predictor,
             self.missing and bool(node["kind"] == MISSING_RIGHT) == right,
-            tuple(x for x in self.levels if (x >= value) == right),
+            tuple(x for x in self.levels if (codes[x - 1] >= value) == right),
             max(self.low, value) if right else self.low,
             self.high if right else min(self.high, value),
         )
@@ -66,4 +66,6 @@ class Condition:
         # Halfway between two values that people typed is a short number, which is shown whole.
         short = f"{threshold:.12g}"
         whole = len(short.replace(".", "").strip("-0")) < 10 or abs(threshold) >= 1e5
-        return short if whole else number(threshold, 6)
+        # A column that varies only in its last digits needs those.
+        shared = math.log10(max(abs(threshold) / (self.predictor.span or math.inf), 1))
+        return short if whole and shared < 6 else number(threshold, min(17, 6 + math.ceil(shared)))

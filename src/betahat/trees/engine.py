@@ -11,9 +11,7 @@ from betahat.core.options import require_count
 from betahat.core.threads import in_turn
 from betahat.kernels.trees.layout import ABREAST, NODE, SUBSET, Grove, Lists, Room, Rules, Table
 from betahat.trees.predictors import Predictor
-from betahat.trees.training import Sample, Training
-
-MANY_LEVELS = 10
+from betahat.trees.training import MANY_LEVELS, Sample, Training
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +107,7 @@ def rules_for(
     mtry: int | None = None,
     least_risk: float = 0.0,
 ) -> Rules:
-    """The engine's settings, from users' options. With `mtry`, the weights are bootstrap counts."""
+    """The engine's settings, from users' options. `mtry` is for bootstrap samples."""
     limits = {
         "max_depth": 2**40 if max_depth is None else max_depth,
         "min_split": min_split,
@@ -123,7 +121,8 @@ def rules_for(
         width=classes if classes > 2 or entropy else 1,
         binary=classes == 2,
         entropy=entropy,
-        bootstrap=mtry is not None,
+        random=mtry is not None,
+        counts=mtry is not None and not training.sample.weighted,
         mtry=int(mtry or len(training.sample.predictors)),
         least_risk=float(least_risk),
         **{name: min(int(limit), 2**40) for name, limit in limits.items()},

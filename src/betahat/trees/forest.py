@@ -21,9 +21,9 @@ from betahat.formula.response import Task
 from betahat.formula.specification import PerRow
 from betahat.results.supervised import Bagged
 from betahat.trees.bags import Bags
-from betahat.trees.engine import MANY_LEVELS, Grower, Trees, rules_for
+from betahat.trees.engine import Grower, Trees, rules_for
 from betahat.trees.model import TERMS_SHOWN, TreeModel, as_predictions, by_class, importance_chart
-from betahat.trees.training import Sample, Training
+from betahat.trees.training import MANY_LEVELS, Sample, Training
 
 MAX_TREES = 100_000
 _CLASSES_SHOWN = 10
@@ -63,7 +63,7 @@ def forest(
         fraction: The size of each sample, as a share of the rows.
         many_levels: A factor with more levels than this is credited only with what it gains
             beyond chance.
-        weights: A column, or a value for each row. Rows are drawn in proportion to it.
+        weights: A column, or a value for each row. It weights the splits, leaves and errors.
         task: "classification" or "regression". By default categories and a response of two
             values are classes.
         positive: Which of two classes is the event. By default the later.
@@ -81,7 +81,7 @@ def forest(
         name, most = ("fraction", 1) if fraction > 1 else ("trees", MAX_TREES)
         raise OptionError(f"The option {name} can be at most {most:,}, but it is {options[name]}.")
     with working("Growing trees"):
-        training = Training.of(formula, data, task, weights, positive, seed)
+        training = Training.of(formula, data, task, weights, positive, seed, many_levels)
         sample, n_classes = training.sample, training.n_classes
         rules = rules_for(
             training,
@@ -113,7 +113,7 @@ def forest(
         fraction=bags.fraction,
         seed=bags.seed,
         # For two classes the engine's gain is in variance, which is half of that in Gini impurity.
-        gains=gains / trees * (2 if n_classes == 2 else 1),
+        gains=gains * sample.unit / trees * (2 if n_classes == 2 else 1),
         errors=curve,
         baseline=baseline,
         oob_confusion=mix,
@@ -253,7 +253,7 @@ class Forest(TreeModel, Bagged):
         mix = self.oob_confusion
         columns: dict[str, Any] = {"truth": self.class_names}
         if len(mix) <= _CLASSES_SHOWN:
-            whole = mix if (mix % 1).any() else mix.astype(np.int64)
+            whole = mix if (mix % 1).any() or mix.max() > 2**53 else mix.astype(np.int64)
             columns |= {f"as {name}": x for name, x in zip(self.class_names, whole.T, strict=True)}
         with np.errstate(invalid="ignore"):
             columns["error"] = 1 - mix.diagonal() / mix.sum(axis=1)

@@ -1,9 +1,8 @@
 """What every model of trees shares: reading new rows, predicting, and the head of its summary."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -12,30 +11,23 @@ from betahat.core.charts import Axis, Bars, Chart, Panel
 from betahat.core.numbers import row_count
 from betahat.core.progress import working
 from betahat.core.threads import in_turn
-from betahat.core.values import Cell, Columns
-from betahat.data.opening import Frame, as_frame
+from betahat.core.values import Columns
 from betahat.data.source import Source
 from betahat.formula.frame import per_source_row
 from betahat.formula.rows import Recipe, Rows
-from betahat.results.dependence import Curves, dependence, dependence_chart, dependence_columns
-from betahat.results.supervised import Learner, Predictions
+from betahat.results.black_box import BlackBox
+from betahat.results.supervised import Predictions
 from betahat.trees.predictors import Predictor, points, predictors_of
 
 TERMS_SHOWN = 20
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class TreeModel(Learner):
-    """`totals` counts each class's rows, and `gaps` says which columns lacked values in training.
+class TreeModel(BlackBox):
+    """`totals` counts each class's rows, and `gaps` says which columns lacked values."""
 
-    `curves` is filled in for saving.
-    """
-
-    n: int
-    n_dropped: int
     totals: tuple[int, ...]
     gaps: tuple[bool, ...]
-    curves: Curves | None = None
 
     @abstractmethod
     def _outputs(self, x: Floats) -> Floats:
@@ -68,35 +60,9 @@ class TreeModel(Learner):
             found = per_source_row(Recipe(self.design), source, outputs, len(self.classes) or 1)
         return as_predictions(found, len(self.classes))
 
-    @cached_property
-    def _curves(self) -> Curves:
-        if self.curves is not None:
-            return self.curves
-        with working("Tracing the effects"):
-            return dependence(self, 1_000 * self._size)
-
-    def partial_dependence(self, column: str) -> Frame:
-        """The mean prediction for some training rows, as `column` is set to each `value`."""
-        return as_frame(dependence_columns(self, 1_000 * self._size, column), self.library)
-
-    def _portable(self) -> Self:
-        return replace(self, curves=self._curves)
-
-    def _effects_chart(self) -> Chart:
-        return dependence_chart(self, self._curves)
-
     @property
-    def _task(self) -> str:
-        return "classification" if self.classes else "regression"
-
-    def _about(self) -> dict[str, Cell]:
-        """The first entries of `glance`."""
-        about: dict[str, Cell] = {"n": self.n, "n_dropped": self.n_dropped, "task": self._task}
-        if self.classes:
-            about["n_classes"] = len(self.classes)
-        if len(self.classes) == 2:
-            about["event"] = self.class_names[self.event]
-        return about
+    def _effort(self) -> int:
+        return 1_000 * self._size
 
     def _row_facts(self) -> list[tuple[str, str]]:
         facts = [("Rows", row_count(self.n, self.n_dropped))]

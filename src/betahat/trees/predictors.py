@@ -18,6 +18,7 @@ class Predictor:
 
     A factor's `levels` are numbered from 1. They are split into `subsets`, with 0 for a missing
     value, unless they have an order or are only two; then a gap is NaN, as in a numeric column.
+    `codes` has the number that stands for each level, and `span` is the range of a numeric column.
     """
 
     name: str
@@ -27,6 +28,8 @@ class Predictor:
     levels: tuple[str, ...] = ()
     subsets: bool = False
     dated: bool = False
+    codes: tuple[int, ...] = ()
+    span: float = 0.0
 
 
 def predictors_of(design: Design) -> tuple[Predictor, ...]:
@@ -36,11 +39,22 @@ def predictors_of(design: Design) -> tuple[Predictor, ...]:
         name = node.name if isinstance(node, Name) else text
         if isinstance(variable, Factor):
             subsets = len(variable.levels) > 2 and variable.contrast != "polynomial"
-            found.append(Predictor(name, text, term, None, tuple(variable.positions), subsets))
+            own = tuple(code + 1 for code in variable.codes.values())
+            found.append(
+                Predictor(name, text, term, None, tuple(variable.positions), subsets, codes=own)
+            )
         elif len(variable.suffixes) > 1:
             found += [Predictor(name + x, text, term, i) for i, x in enumerate(variable.suffixes)]
         else:
-            found.append(Predictor(name, text, term, dated=name in design.dates))
+            found.append(
+                Predictor(
+                    name,
+                    text,
+                    term,
+                    dated=name in design.dates,
+                    span=variable.high[0] - variable.low[0],
+                )
+            )
     return tuple(found)
 
 

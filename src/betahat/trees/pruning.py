@@ -85,15 +85,17 @@ class Grown:
 
     def trials(self, sample: Sample, inside: Bools, classes: bool, unit: float) -> Floats:
         """For each node: the costs between which it is a leaf; and the held-out rows' loss there,
-        and its square. All are in the given unit."""
+        then its part in their variance. All are in the given unit."""
         tree, row = np.nonzero(~inside)
         at, y, w = self.leaves[tree, row], sample.y[row], sample.w[row]
         guesses = self.nodes.means.argmax(axis=1) if classes else self.nodes.means[:, 0]
-        sums = np.zeros((2, guesses.size))
+        sums = np.zeros((3, guesses.size))
         while at.size:
             loss = guesses[at] != y if classes else (guesses[at] - y) ** 2
             loss = loss / unit
-            sums += [np.bincount(at, x, guesses.size) for x in (w * loss, w * loss * loss)]
+            sums += [
+                np.bincount(at, x, guesses.size) for x in (w * loss, w * w * loss, (w * loss) ** 2)
+            ]
             above = self.shape.parents[at]
             at, y, w = above[above >= 0], y[above >= 0], w[above >= 0]
         costs = np.append(self.costs / unit, np.inf)
@@ -107,8 +109,8 @@ def steps_of(costs: Floats, least: float) -> Floats:
     return np.append(distinct[apart], least)
 
 
-def held_out_errors(trials: Floats, steps: Floats, weight: float) -> tuple[Floats, Floats]:
-    """The total held-out loss of each step's tree, and its standard error.
+def held_out_errors(trials: Floats, steps: Floats, w: Floats) -> tuple[Floats, Floats]:
+    """The mean held-out loss of each step's tree, and its standard error.
 
     A step stands for the stretch of complexities
     from the one before it, and is tried in the middle of that.
@@ -117,10 +119,10 @@ def held_out_errors(trials: Floats, steps: Floats, weight: float) -> tuple[Float
     # A node is a leaf for the steps from `first` up to `end`.
     end, first = np.searchsorted(-tried, -trials[:2], side="right")
     size = tried.size + 1
-    total, squares = (
+    total, cross, squares = (
         (np.bincount(first, sums, size) - np.bincount(end, sums, size)).cumsum()[:-1]
         for sums in trials[2:]
     )
     # The running sums leave rounding where the loss is none, which must not rank the trees.
-    total = np.maximum(total, 0).round(9)
-    return total, np.sqrt(np.maximum(squares - total * total / weight, 0))
+    mean = np.maximum(total / w.sum(), 0).round(13)
+    return mean, np.sqrt(np.maximum(squares - mean * (2 * cross - mean * (w @ w)), 0)) / w.sum()

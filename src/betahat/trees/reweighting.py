@@ -8,6 +8,7 @@ import numpy as np
 
 from betahat.core.arrays import Bools, Floats, Ints
 from betahat.core.progress import report_share
+from betahat.core.threads import in_turn
 from betahat.trees.boosted import shares
 from betahat.trees.engine import Grower, Trees
 from betahat.trees.training import Training
@@ -88,7 +89,9 @@ class Reweighting:
         np.subtract(self._logs, self._logs.max(), out=weights)
         np.exp(np.maximum(weights, _LIGHTEST, out=weights), out=weights)
         weights[self._held] = 0
-        tree, gains = self._grower.grow(self._weights)
+        # On another thread, a long round can be stopped.
+        cells = self._sample.y.size * (self._grower.rules.max_depth > 3)
+        [(tree, gains)] = in_turn(self._grower.grow, [self._weights], cells, self._grower.stop)
         leaves, choices = (
             tree.leaves(self._sample.x, gaps=any(self._sample.gaps))[0],
             _choices(tree),

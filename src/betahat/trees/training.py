@@ -1,7 +1,8 @@
 """The training rows of a model of trees, in memory."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,18 +17,27 @@ from betahat.formula.frame import ModelFrame
 from betahat.formula.response import Target, Task, target_of
 from betahat.formula.rows import Rows
 from betahat.formula.specification import PerRow
+from betahat.formula.variables import Factor, Variable
 from betahat.results.fields import learner_fields
 from betahat.trees.predictors import Predictor, points, predictors_of
 
 MAX_COLUMNS = 2**16 - 1
+MANY_LEVELS = 10
+
+
+def _pooled(variable: Variable, many_levels: int) -> Variable:
+    """A split on levels of one row each could only learn those rows by heart."""
+    if isinstance(variable, Factor) and variable.contrast != "polynomial":
+        return replace(variable, pooled=len(variable.levels) > many_levels and 1 in variable.counts)
+    return variable
 
 
 @dataclass(frozen=True)
 class Sample:
     """`x` has a row for each row, and `index` their positions in the source.
 
-    `y` is numbers, or positions among the classes. `w` is the weights over `unit`, a power of two
-    that keeps their squares in range.
+    `y` is numbers, or positions among the classes. `w` is the weights over a `unit` that
+    keeps their squares in range.
     """
 
     predictors: tuple[Predictor, ...]
@@ -37,6 +47,10 @@ class Sample:
     unit: float
     index: Ints
     gaps: tuple[bool, ...]
+
+    @cached_property
+    def weighted(self) -> bool:
+        return bool((self.w != 1).any())
 
     @classmethod
     def of(cls, frame: ModelFrame) -> "Sample":
@@ -54,7 +68,7 @@ class Sample:
             x[part], (y[part], w[part], index[part]) = own.T, rest
             gaps |= np.isnan(own.min(axis=1))
             gaps[subsets] |= own[subsets].min(axis=1) == 0
-        unit = float(2.0 ** np.round(np.log2(w.mean())))
+        unit = float(w[0] if w.min() == w.max() else 2.0 ** np.round(np.log2(w.mean())))
         return cls(predictors, x, y, w / unit, unit, index, tuple(gaps.tolist()))
 
 
@@ -72,6 +86,7 @@ class Training:
         weights: PerRow,
         positive: Level | None,
         seed: int,
+        many_levels: int = MANY_LEVELS,
     ) -> "Training":
         require_count("seed", seed, 0)
         target = target_of(formula, data, task, weights, gaps=True)
@@ -86,7 +101,10 @@ class Training:
             )
         if (count := len(predictors_of(frame.design))) > MAX_COLUMNS:
             raise FitError(f"The model has {count:,} columns, and the limit is {MAX_COLUMNS:,}.")
-        return cls(target, Sample.of(frame))
+        require_count("many_levels", many_levels)
+        variables = {text: _pooled(x, many_levels) for text, x in frame.design.variables.items()}
+        frame = frame.with_design(replace(frame.design, variables=variables))
+        return cls(replace(target, frame=frame), Sample.of(frame))
 
     @property
     def n_classes(self) -> int:

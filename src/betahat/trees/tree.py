@@ -9,7 +9,7 @@ import numpy as np
 
 from betahat.core.arrays import Floats, Ints, sums_by
 from betahat.core.charts import Chart
-from betahat.core.errors import OptionError
+from betahat.core.errors import FitError, OptionError
 from betahat.core.options import require_choice, require_count, require_number
 from betahat.core.progress import working
 from betahat.core.threads import in_turn
@@ -22,12 +22,12 @@ from betahat.results.result import call_text
 from betahat.results.supervised import Procedure
 from betahat.trees import tree_display
 from betahat.trees.conditions import Condition
-from betahat.trees.engine import MANY_LEVELS, Grower, Trees, batches, rules_for
+from betahat.trees.engine import Grower, Trees, batches, rules_for
 from betahat.trees.model import TreeModel, importance_chart
 from betahat.trees.outline import Entry, outline
 from betahat.trees.pruning import ROUNDING, Grown, held_out_errors, pruned, steps_of
 from betahat.trees.summaries import Nodes, Shape
-from betahat.trees.training import Training
+from betahat.trees.training import MANY_LEVELS, Training
 
 _USUAL_CP = 0.01
 _CHOICES = ("cp_limit", "no_splits")
@@ -90,18 +90,21 @@ def tree(
     min_split = (3 * min_leaf if min_leaf else 20) if min_split is None else min_split
     require_count("min_split", min_split)
     with working("Growing the tree"):
-        training = Training.of(formula, data, task, weights, positive, seed)
+        training = Training.of(formula, data, task, weights, positive, seed, many_levels)
         sample, n_classes = training.sample, training.n_classes
         allowed = ("gini", "entropy") if n_classes else ("variance",)
         require_choice("criterion", criterion, (None, *allowed))
         lone = Shape(np.array([-1]), np.array([-1]), [])
         root = Nodes.of(lone, np.zeros(sample.y.size, np.intp), sample.y, sample.w, n_classes)
-        rate = float(root.risks[0] / root.weights[0])
+        if (rate := float(root.risks[0] / root.weights[0])) <= 1e-12 * bool(n_classes):
+            raise FitError(
+                "The weights leave the response all but constant. Make them less unequal."
+            )
         rules = rules_for(
             training,
             max_depth=max_depth,
             min_split=min_split,
-            min_leaf=min_leaf or max(1, round(min_split / 3)),
+            min_leaf=min_leaf or max(1, (min_split + 1) // 3),
             many_levels=many_levels,
             entropy=criterion == "entropy",
             least_risk=least * rate,
@@ -121,14 +124,16 @@ def tree(
         grown, *trials = in_turn(grow, jobs, sample.x.size * count, grower.stop)
     assert isinstance(grown, Grown)
     costs = grown.costs / rate
-    whole, kept = pruned(grown.trees, grown.shape, costs > least + ROUNDING)
-    steps, errors, spreads = steps_of(costs, least), np.empty(0), np.empty(0)
+    standing, steps = costs > least + ROUNDING, steps_of(costs, least)
+    if cp is None and not prune and (standing != (grown.shape.left >= 0)).any():
+        # A split that changes no predicted class still changes the probabilities.
+        costs, standing, steps = costs * standing, grown.shape.left >= 0, np.append(steps, 0)
+    whole, kept = pruned(grown.trees, grown.shape, standing)
+    errors: Floats = np.empty(0)
+    spreads = errors
     chosen = steps.size - 1
     if prune:
-        weight = float(root.weights[0])
-        errors, spreads = np.divide(held_out_errors(np.hstack(trials), steps, weight), weight)  # type: ignore[arg-type]
-        # Weights say how much rows matter, not how many there are.
-        spreads *= (weight / n) ** 0.5
+        errors, spreads = held_out_errors(np.hstack(trials), steps, sample.w)  # type: ignore[arg-type]
         chosen = int(errors.argmin())
         if prune != "min":
             chosen = int(np.argmax(errors <= errors[chosen] + spreads[chosen]))
@@ -166,7 +171,10 @@ def _findings(fit: "DecisionTree", min_split: int) -> Iterator[Finding]:
             "no_splits",
             "The tree has no split, because none "
             + ("helped on held-out rows." if last else "lowered the error enough."),
-            "The columns may say little about the response. A forest can find weaker patterns.",
+            "Only a split that changes the likeliest class counts. For a rare class, weight its "
+            "rows more, or do not prune."
+            if fit.classes and fit.nodes.means[0].max() > 0.75
+            else "The columns may say little about the response. A forest can find more.",
         )
     elif fit.step == last and errors.size and fit.steps[-1] and fit.n >= 50 * min_split:
         yield Finding(
@@ -204,8 +212,8 @@ class DecisionTree(TreeModel):
     @cached_property
     def in_use(self) -> tuple[Trees, Nodes, Floats]:
         """The pruned tree, with the summaries and the complexities of its nodes."""
-        standing = self.costs >= self.steps[self.step - 1] if self.step else self.costs < 0
-        trees, kept = pruned(self.whole, Shape.of(self.whole), standing)
+        shape, least = Shape.of(self.whole), self.steps[self.step - 1] if self.step else np.inf
+        trees, kept = pruned(self.whole, shape, (self.costs >= least) & (shape.left >= 0))
         return trees, self.nodes[kept], self.costs[kept]
 
     def outline(self, most_leaves: int | None = None) -> list[Entry]:

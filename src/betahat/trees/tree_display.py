@@ -73,7 +73,7 @@ def _shown(fit: "DecisionTree", title: str, first: Columns, figures: Columns, no
     columns = {**first, "n": figures["n"]}
     headers = _HEADERS | {"deviance": "Errors" if fit.classes else "Squared error"}
     columns["deviance"] = deviance = np.asarray(figures["deviance"])
-    if fit.classes and not (deviance % 1).any():
+    if fit.classes and not (deviance % 1).any() and deviance.max() < 2**53:
         columns["deviance"] = deviance.astype(np.int64)
     if not fit.classes:
         return Table(title, columns | {"estimate": figures["estimate"]}, headers, note)

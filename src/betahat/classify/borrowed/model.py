@@ -19,9 +19,9 @@ from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.data.columns import Level
 from betahat.data.source import Source
 from betahat.formula.response import Target
-from betahat.results.dependence import Curves, dependence, dependence_chart
+from betahat.results.black_box import BlackBox
 from betahat.results.fields import learner_fields
-from betahat.results.supervised import Learner, Predictions
+from betahat.results.supervised import Predictions
 
 _ROWS_SCORED = 2_000
 _TERMS_SHOWN = 30
@@ -67,16 +67,13 @@ class Training:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class FeatureModel(Learner):
-    """`totals` counts each class's rows. `scores` and `curves` are filled in for saving."""
+class FeatureModel(BlackBox):
+    """`totals` counts each class's rows. `scores` is filled in for saving."""
 
     features: Features
     scaled: bool
-    n: int
-    n_dropped: int
     totals: tuple[int, ...]
     scores: Mapping[str, float] | None = None
-    curves: Curves | None = None
 
     _title: ClassVar[str]
     _plot_kinds: ClassVar[tuple[str, ...]] = ("effects",)
@@ -92,11 +89,6 @@ class FeatureModel(Learner):
     @abstractmethod
     def _facts(self) -> list[tuple[str, str]]:
         """The same figures, in words."""
-
-    @property
-    @abstractmethod
-    def _effort(self) -> int:
-        """About how many multiplications one prediction takes."""
 
     def predictions(self, source: Source, *, chances: bool = True) -> Predictions:
         count = len(self.classes) if chances else 0
@@ -124,24 +116,16 @@ class FeatureModel(Learner):
             "training_n": y.size,
         }
 
-    @cached_property
-    def _curves(self) -> Curves:
-        if self.curves is not None:
-            return self.curves
-        with working("Tracing the effects"):
-            return dependence(self, self._effort)
-
     def _portable(self) -> Self:
-        return replace(self, scores=self._scores, curves=self._curves)
+        return replace(super()._portable(), scores=self._scores)
 
     def glance(self) -> dict[str, Cell]:
-        about: dict[str, Cell] = {"task": "classification" if self.classes else "regression"}
-        if self.classes:
-            about["n_classes"] = len(self.classes)
-        if len(self.classes) == 2:
-            about["event"] = self.class_names[self.event]
-        counts = {"n": self.n, "n_dropped": self.n_dropped, "n_columns": self.features.width}
-        return {**counts, **about, **self._settings(), **self._scores}
+        return {
+            **self._about(),
+            "n_columns": self.features.width,
+            **self._settings(),
+            **self._scores,
+        }
 
     def _tidy(self) -> Columns:
         return self.features.table()
@@ -176,4 +160,4 @@ class FeatureModel(Learner):
         return Page(title, self.formula, parts, self.findings, lead)
 
     def _charts(self, kind: str | None) -> Sequence[Chart]:
-        return [dependence_chart(self, self._curves)]
+        return [self._effects_chart()]

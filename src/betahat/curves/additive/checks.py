@@ -115,6 +115,6 @@ def concurvity_check(model: "AdditiveModel", gram: Floats) -> Iterator[Check]:
             estimate=share,
             limit=_CONCURVE,
             verdict="problem" if share >= _CONCURVE else "ok",
-            message=f"Other terms could reproduce {percent(share)} of {worst}, and less of the rest.",
+            message=f"Other terms could reproduce {percent(share)} of {worst}, the most of any.",
             remedy="Predictions hold, but its shape and test are unsure. Drop a related term.",
         )

@@ -4,7 +4,7 @@ import numpy as np
 
 from betahat.core.arrays import Floats, Ints
 from betahat.kernels.chance import uniform
-from betahat.kernels.compiling import kernel, signed, step, unsigned
+from betahat.kernels.compiling import kernel, step, unsigned
 from betahat.kernels.trees.descending import add_leaf, goes_right, warm
 from betahat.kernels.trees.layout import Grove
 
@@ -13,21 +13,11 @@ _DRAWS, _SHUFFLES = 2**60, 2**61
 
 
 @kernel
-def draw(seeds: Ints, size: int, ends: Floats, guide: Ints, counts: Floats) -> None:
-    """For each seed, add to a row of `counts` how often each row is among `size` draws.
-
-    With weights, row i owns the stretch that ends at `ends[i]`, of a line as long as the rows are
-    many, and `guide[j]` is the owner of the point j.
-    """
+def draw(seeds: Ints, size: int, counts: Floats) -> None:
+    """For each seed, add to a row of `counts` how often each row is among `size` draws."""
     for t in range(len(seeds)):
         for i in range(size):
-            point = uniform(seeds[t], _DRAWS + i) * counts.shape[1]
-            row = signed(point)
-            if len(ends):
-                row = guide[row]
-                while ends[row] <= point:
-                    row += 1
-            counts[t, np.uint64(row)] += 1
+            counts[t, unsigned(uniform(seeds[t], _DRAWS + i) * counts.shape[1])] += 1
 
 
 @step

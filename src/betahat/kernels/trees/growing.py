@@ -37,18 +37,20 @@ def _best_split(
         if j >= tries:
             break
         if j % 4 == 0:
-            for i in range(j, min(j + 4, p) if rules.bootstrap else 0):
+            for i in range(j, min(j + 4, p) if rules.random else 0):
                 other = i + int(uniform(seed, i) * (p - i))
                 columns[i], columns[other] = columns[other], columns[i]
             fetch(lists.keys, table.ranks, rows, columns[j:])
         keys, levels = lists.keys[j % 4, : node.size], table.levels[columns[j]]
         real, count = 1.0, 0
         if levels:
-            count, share = order_levels(room, node, keys, lists.places, lists.present)
+            doubted = levels > rules.many_levels
+            count, real = order_levels(room, node, keys, lists.places, lists.present, doubted)
             low, high, gaps = 0, count - 1, False
-            real = share if levels > rules.many_levels else 1.0
+            # A small node cannot show what the whole sample does.
+            real = max(real, lists.trust[columns[j]])
             # A factor that is turned away does not use up one of the tries.
-            tries += real == 0 and count > 1
+            tries += doubted and (real == 0 or count == 1)
         else:
             low, high, gaps = key_range(keys)
         for turn in range(1 + gaps if high > low and real > 0 else 0):
@@ -100,9 +102,19 @@ def grow(
             rows, values, w = lists.rows[start:end], lists.y[start:end], lists.w[start:end]
             node, value, risk = centre(room, rules, values, w)
             least_risk = least_risk if depth else rules.least_risk * node.weight
-            enough = (node.weight if rules.bootstrap else node.size) >= rules.min_split
+            enough = (node.weight if rules.counts else node.size) >= rules.min_split
             enough &= node.size >= 2 * rules.min_leaf and depth < rules.max_depth
             gain, column, cut, kind, n_chosen = 0.0, -1, 0, 0, 0
+            for j in range(0 if depth or not enough else len(lists.columns)):
+                lists.trust[j] = 0
+                if risk > 0 and table.levels[j] > rules.many_levels:
+                    keys = lists.kept[: node.size]
+                    for i in range(node.size):
+                        keys[i] = table.ranks[rows[i], j]
+                    doubted = node.size > 0
+                    lists.trust[j] = order_levels(
+                        room, node, keys, lists.places, lists.present, doubted
+                    )[1]
             if enough and risk > least_risk:
                 seed = seeds[t] ^ np.uint64(here << 24)
                 found = _best_split(table, rules, room, lists, node, rows, seed)

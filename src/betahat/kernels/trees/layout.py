@@ -49,14 +49,15 @@ class Rules(NamedTuple):
     """How trees grow.
 
     With `width` 1 the response is a number, or 0 and 1 if `binary`; otherwise it is a position
-    among `width` classes. `least_risk` is for each unit of the root's weight. A `bootstrap` counts
-    a row as often as its weight, and tries the columns in a random order.
+    among `width` classes. `least_risk` is for each unit of the root's weight. A `random` tree
+    tries the columns in a random order. Weights that are `counts` of draws count for `min_split`.
     """
 
     width: int
     binary: bool
     entropy: bool
-    bootstrap: bool
+    random: bool
+    counts: bool
     mtry: int
     max_depth: int
     min_split: int
@@ -122,7 +123,8 @@ class Lists(NamedTuple):
     """Scratch arrays. The first three have the tree's rows, node by node.
 
     `keys` has four columns that are being tried, and `kept` the best so far. Likewise `present` has
-    the levels of a factor that is being tried, and `chosen` those of the best.
+    the levels of a factor that is being tried, and `chosen` those of the best. `trust` has each
+    factor's real share at the root.
     """
 
     rows: Ints
@@ -136,6 +138,7 @@ class Lists(NamedTuple):
     places: Ints
     present: Ints
     chosen: Ints
+    trust: Floats
 
     @classmethod
     def of(cls, rows: int, columns: int, levels: int) -> "Lists":
@@ -150,5 +153,6 @@ class Lists(NamedTuple):
             columns=np.empty(columns, np.uint32),
             places=np.zeros(levels + 1, np.uint32),
             present=np.empty(levels + 1, np.uint32),
+            trust=np.empty(columns),
             chosen=np.empty(levels + 1, np.uint32),
         )

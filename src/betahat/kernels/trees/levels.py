@@ -14,12 +14,13 @@ _MOST_ENUMERATED = 10
 
 @step
 def order_levels(
-    room: Room, node: Node, keys: Ints, places: Ints, present: Ints
+    room: Room, node: Node, keys: Ints, places: Ints, present: Ints, doubted: bool
 ) -> tuple[int, float]:
     """Replace each key, which is a level, by its place in order. Gives their count and real share.
 
-    `present` gets the levels of the node, in order. The real share is the part of the differences
-    between them that exceeds chance by two standard deviations. `places` is left as it came: all 0.
+    `present` gets the levels of the node, in order. The real share of a `doubted` factor is the
+    part of the differences between them that exceeds chance by two standard deviations. `places` is
+    left as it came: all 0.
     """
     records, cells, tallies = room.records, room.cells, room.tallies
     # A plain 0 would have the steps below compiled a second time, for that very value.
@@ -38,14 +39,28 @@ def order_levels(
         if width > 1:
             tallies[at, room.classes[i]] += records[i, WEIGHT]
 
-    between = 0.0
+    between = usual = 0.0
     for at in range(count):
         square = cells[at, PULL] * cells[at, PULL]
         if width > 1:
             square = squared_pull(tallies[at], cells[at, WEIGHT], room.shares, room.scales)
         cells[at, PATH] = square / cells[at, WEIGHT]
         between += cells[at, PATH]
-    chance = (count - 1 + 2 * math.sqrt(2 * (count - 1))) * node.spread / (node.size - 1)
+    # In units of one row's variance: what the levels would differ by through chance alone.
+    for i in range(node.size if doubted else 0):
+        weight = records[i, WEIGHT]
+        usual += (
+            weight * weight * (1 / cells[unsigned(places[keys[i]] - 1), WEIGHT] - 1 / node.weight)
+        )
+    real = 1.0
+    if doubted and count > 1:
+        # The variance within the levels, as if two more rows had shown that of the whole node.
+        left = node.size - count + 2
+        variance = (node.spread - between + 2 * node.spread / node.size) / (
+            node.weight - usual + node.weight / node.size
+        )
+        chance = usual * variance * (1 + 2 * math.sqrt(2 / (count - 1) + 2 / left))
+        real = 1 - chance / between if between > chance else 0.0
 
     if width > 2 and count <= _MOST_ENUMERATED:
         _mark_best_subset(room, node, count)
@@ -62,7 +77,7 @@ def order_levels(
         keys[i] = places[keys[i]]
     for at in range(count):
         places[present[at]] = 0
-    return count, 1 - chance / between if between > chance else 0.0
+    return count, real
 
 
 @step
