@@ -41,6 +41,15 @@ if TYPE_CHECKING:
     from betahat.evaluate.information_value import information_value
     from betahat.evaluate.roc import roc
     from betahat.evaluate.split import split
+    from betahat.experiments.aa_test import aa_test
+    from betahat.experiments.ab_test import ab_test
+    from betahat.experiments.assign import assign
+    from betahat.experiments.binom_test import binom_test
+    from betahat.experiments.mann_whitney import mann_whitney
+    from betahat.experiments.mean_ci import mean_ci
+    from betahat.experiments.power import power
+    from betahat.experiments.prop_test import prop_test
+    from betahat.experiments.t_test import t_test
     from betahat.explore.chisq_test import chisq_test
     from betahat.explore.cor import cor
     from betahat.explore.describe import describe
@@ -57,9 +66,13 @@ if TYPE_CHECKING:
     from betahat.trees.tree import tree
 
 _HOMES = {
+    "aa_test": "experiments.aa_test",
+    "ab_test": "experiments.ab_test",
     "adaboost": "trees.adaboost",
     "anova": "regression.anova",
+    "assign": "experiments.assign",
     "bagging": "ensembles.bagging",
+    "binom_test": "experiments.binom_test",
     "boost": "trees.boost",
     "chisq_test": "explore.chisq_test",
     "choose_k": "cluster.choose_k",
@@ -85,13 +98,17 @@ _HOMES = {
     "loess": "curves.loess",
     "loglinear": "regression.categorical.loglinear",
     "majority_error": "ensembles.vote",
+    "mann_whitney": "experiments.mann_whitney",
+    "mean_ci": "experiments.mean_ci",
     "mean_shift": "cluster.mean_shift",
     "mlp": "classify.mlp",
     "multinom": "regression.categorical.multinom",
     "naive_bayes": "classify.naive_bayes",
     "nls": "curves.nls",
     "pca": "cluster.pca",
+    "power": "experiments.power",
     "ppr": "curves.ppr",
+    "prop_test": "experiments.prop_test",
     "qda": "classify.qda",
     "read": "data.reading",
     "roc": "evaluate.roc",
@@ -99,6 +116,7 @@ _HOMES = {
     "split": "evaluate.split",
     "step": "regression.step",
     "svm": "classify.svm",
+    "t_test": "experiments.t_test",
     "tree": "trees.tree",
     "tsne": "cluster.tsne",
     "vote": "ensembles.vote",
@@ -108,9 +126,13 @@ __all__ = [
     "BetahatError",
     "BetahatWarning",
     "__version__",
+    "aa_test",
+    "ab_test",
     "adaboost",
     "anova",
+    "assign",
     "bagging",
+    "binom_test",
     "boost",
     "chisq_test",
     "choose_k",
@@ -137,13 +159,17 @@ __all__ = [
     "loess",
     "loglinear",
     "majority_error",
+    "mann_whitney",
+    "mean_ci",
     "mean_shift",
     "mlp",
     "multinom",
     "naive_bayes",
     "nls",
     "pca",
+    "power",
     "ppr",
+    "prop_test",
     "qda",
     "read",
     "roc",
@@ -151,6 +177,7 @@ __all__ = [
     "split",
     "step",
     "svm",
+    "t_test",
     "tree",
     "tsne",
     "vote",

@@ -14,6 +14,7 @@ from tests.cluster import centre_examples, hierarchy_examples, projection_exampl
 from tests.curves import gam_examples, loess_examples, nls_examples, ppr_examples
 from tests.ensembles import examples as ensembles
 from tests.evaluate import judging_examples, resampling_examples
+from tests.experiments import classical_examples, online_examples
 from tests.explore import examples as explore
 from tests.regression.categorical import examples as categorical
 from tests.support import table
@@ -36,6 +37,8 @@ EXAMPLES = {
     **loess_examples.EXAMPLES,
     **ppr_examples.EXAMPLES,
     **nls_examples.EXAMPLES,
+    **classical_examples.EXAMPLES,
+    **online_examples.EXAMPLES,
     **judging_examples.EXAMPLES,
     **resampling_examples.EXAMPLES,
     "lm": lambda d: bh.lm("y ~ poly(x, 2) + ns(z, 3) + a * b + gappy + I(2 * gappy)", d),

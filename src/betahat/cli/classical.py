@@ -1,0 +1,3 @@
+"""The commands for the classical tests."""
+
+COMMANDS = []

@@ -1,0 +1,3 @@
+"""The commands for A/B and A/A tests."""
+
+COMMANDS = []

@@ -1,0 +1,3 @@
+"""The commands for planning an experiment."""
+
+COMMANDS = []

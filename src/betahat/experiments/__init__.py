@@ -1,0 +1,1 @@
+"""Classical tests, and the planning and analysis of experiments."""
