@@ -101,7 +101,7 @@ JOBS = {
     "pca-sparse": pca_job(
         "50,000 x 20,000 word counts", partial(word_counts, 50_000, 20_000, 60), "arpack", 1, False
     ),
-    "dbscan": dbscan_job(300_000, 3, 0.5, 0.03),
+    "dbscan": dbscan_job(150_000, 3, 0.5, 0.03),
     "dbscan-wide": dbscan_job(40_000, 16, 2, 1.3),
     "mean_shift": Job(
         "mean_shift, 50,000 blobs of 4 columns",
