@@ -41,6 +41,21 @@ def _log(x: Value, base: Value | None = None) -> Value:
     return plain(natural if base is None else natural / np.log(numbers(base)))
 
 
+def _plogis(q: Value, location: Value = 0.0, scale: Value = 1.0) -> Value:
+    return plain(1 / (1 + np.exp((numbers(location) - numbers(q)) / numbers(scale))))
+
+
+def _pnorm(q: Value, mean: Value = 0.0, sd: Value = 1.0) -> Value:
+    from scipy.special import ndtr
+
+    return plain(ndtr((numbers(q) - numbers(mean)) / numbers(sd)))
+
+
+def _dnorm(x: Value, mean: Value = 0.0, sd: Value = 1.0) -> Value:
+    z = (numbers(x) - numbers(mean)) / numbers(sd)
+    return plain(np.exp(-z * z / 2) / (np.sqrt(2 * np.pi) * numbers(sd)))
+
+
 def _round(x: Value, digits: Value = 0) -> Value:
     return plain(np.round(numbers(x), whole_number(digits, "digits", -15, 15)))
 
@@ -161,10 +176,46 @@ def _cbind(*columns: Value, names: tuple[str, ...]) -> Basis:
     return Basis(np.stack(np.broadcast_arrays(*map(numbers, columns))), names)
 
 
+def _summary(*columns: Value, **options: Value) -> Value:
+    raise MisuseError("It can only stand at the outside of a metric of ab_test.")
+
+
 def _smooth(*columns: Value, **options: Value) -> Value:
     raise MisuseError("A smooth is a term of its own in gam. For a spline here, use ns() or bs().")
 
 
+def _curve(*arguments: Value, **named: Value) -> Value:
+    raise MisuseError("It is a curve with parameters to estimate, which only nls can fit.")
+
+
+# nls writes these out in full. Each has the names of its data, those of its parameters, and its
+# expression. Where two terms could trade places, the first takes the smaller parameter.
+CURVES = {
+    "exponential": ("x", "initial rate", "initial * exp(rate * x)"),
+    "logistic": ("x", "asymptote midpoint scale", "asymptote * plogis((x - midpoint)/scale)"),
+    "michaelis_menten": ("x", "maximum half", "maximum * x/(half + x)"),
+    "power": ("x", "factor exponent", "factor * x^exponent"),
+    "gaussian": ("x", "height centre width", "height * exp(-((x - centre)/width)^2/2)"),
+    "SSasymp": ("input", "Asym R0 lrc", "Asym + (R0 - Asym) * exp(-exp(lrc) * input)"),
+    "SSasympOff": ("input", "Asym lrc c0", "Asym * (1 - exp(-exp(lrc) * (input - c0)))"),
+    "SSasympOrig": ("input", "Asym lrc", "Asym * (1 - exp(-exp(lrc) * input))"),
+    "SSbiexp": (
+        "input",
+        "A1 lrc1 A2 lrc2",
+        "A2 * exp(-exp(lrc2) * input) + A1 * exp(-exp(lrc1) * input)",
+    ),
+    "SSfol": (
+        "Dose input",
+        "lKe lKa lCl",
+        "Dose * exp(lKe) * exp(lKa)/exp(lCl) * (exp(-exp(lKe) * input) - exp(-exp(lKa) * input))"
+        "/(exp(lKa) - exp(lKe))",
+    ),
+    "SSfpl": ("input", "A B xmid scal", "A + (B - A) * plogis((input - xmid)/scal)"),
+    "SSgompertz": ("x", "Asym b2 b3", "Asym * exp(-b2 * b3^x)"),
+    "SSlogis": ("input", "Asym xmid scal", "Asym * plogis((input - xmid)/scal)"),
+    "SSmicmen": ("input", "Vm K", "Vm * input/(K + input)"),
+    "SSweibull": ("x", "Asym Drop lrc pwr", "Asym - Drop * exp(-exp(lrc) * x^pwr)"),
+}
 # gam reads these terms itself, and never evaluates them.
 SMOOTHS = ("s", "te", "lo")
 FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -185,7 +236,12 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "asin": _elementwise(np.arcsin),
     "acos": _elementwise(np.arccos),
     "atan": _elementwise(np.arctan),
+    "sinh": _elementwise(np.sinh),
+    "cosh": _elementwise(np.cosh),
     "tanh": _elementwise(np.tanh),
+    "plogis": _plogis,
+    "pnorm": _pnorm,
+    "dnorm": _dnorm,
     "floor": _elementwise(np.floor),
     "ceiling": _elementwise(np.ceil),
     "round": _round,
@@ -202,5 +258,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "cut": _cut,
     "cbind": _cbind,
     **dict.fromkeys(SMOOTHS, _smooth),
+    **dict.fromkeys(("sum", "any", "count", "quantile"), _summary),
+    **dict.fromkeys(CURVES, _curve),
     **learnt.FUNCTIONS,
 }
