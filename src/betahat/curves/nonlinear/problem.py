@@ -141,7 +141,7 @@ class Folded:
     curve: Curve
     frame: ModelFrame
     size: float
-    precision: float = 1e-6
+    precision: float = 9e-6
     _last: dict[bytes, Floats] = field(default_factory=dict)
 
     @property

@@ -7,7 +7,7 @@ they find better fits, and longer if the best one is unconverged or leaves a pat
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -73,6 +73,9 @@ def best_fit(
         if theta is not best.theta:
             moved = approach(whole, theta, box, whole.precision)
             best = moved if moved and moved.converged and moved.matches(best) else best
+    if whole is not held and best.converged and not best.corner:
+        # The last step is too small to change anything else, so it needs no pass of its own.
+        best = replace(best, theta=box.clipped(best.theta + best.step))
     return Outcome(best, own, rival, finder.n_guesses)
 
 
