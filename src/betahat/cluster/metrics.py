@@ -15,7 +15,9 @@ T = TypeVar("T")
 # The differences of one column that make a few hundredths of a second's work.
 _TASK = 100_000_000
 # From this many columns a product of matrices is faster, in pieces of this many cells.
-_WIDE, _PRODUCTS = 40, 3_000_000
+_WIDE, _PRODUCTS = 24, 3_000_000
+# The numbers that stay in the fastest cache.
+_CACHED = 4096
 
 
 def metric_of(kind: int, x: Floats, codes: Ints, gamma: float = 1.0) -> Metric:
@@ -107,7 +109,8 @@ def to_clusters(metric: Metric, sizes: Ints) -> tuple[Floats, Floats, Ints]:
         nearest_clusters(metric, ends, first, norms, products, found, nearest, scratch())
         return found, nearest
 
-    size = min(BLOCK, max(16, (_PRODUCTS if wide else 5 * _TASK) // n))
+    cached = max(128, _CACHED // max(1, len(x)) // 32 * 32)
+    size = min(BLOCK, max(16, _PRODUCTS // n if wide else min(cached, 5 * _TASK // n)))
     with serial_blas() if wide else nullcontext():
         found, nearest = zip(*in_strips(metric, strip, n, size), strict=True)
     total, between = np.hstack(found)
