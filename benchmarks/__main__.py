@@ -17,6 +17,7 @@ import psutil
 
 from benchmarks import (
     additive,
+    boosting,
     borrowed,
     categorical,
     clusters,
@@ -25,6 +26,8 @@ from benchmarks import (
     explore,
     fits,
     judging,
+    nonlinear,
+    online,
     resampling,
     trees,
     workflow,
@@ -33,7 +36,7 @@ from benchmarks.in_r import in_r
 
 AREAS = (
     *(fits, workflow, explore, categorical, discriminants, borrowed, judging, resampling),
-    *(trees, ensembles, clusters, additive),
+    *(trees, ensembles, boosting, clusters, additive, nonlinear, online),
 )
 JOBS = {name: job for area in AREAS for name, job in area.JOBS.items()}
 SECONDS_EACH = 3

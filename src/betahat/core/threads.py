@@ -65,15 +65,22 @@ class _SerialBlas:
 serial_blas = _SerialBlas()
 
 
+@cache
+def _keep_memory() -> None:
+    """Once glibc has freed a block this large, it keeps the memory of smaller ones.
+
+    Otherwise every block's arrays would be mapped afresh, a page fault at a time.
+    """
+    bytes(30 << 20)
+
+
 @contextmanager
 def crunching(size: int) -> Iterator[None]:
     """The setting for passes over `size` cells: BLAS on one thread, and memory that is reused."""
     if size < _SMALL:
         yield
         return
-    # Once glibc has freed a block this large, it keeps the memory of smaller ones. Otherwise
-    # every block's arrays would be mapped afresh, a page fault at a time.
-    bytes(30 << 20)
+    _keep_memory()
     with serial_blas():
         yield
 

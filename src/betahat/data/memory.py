@@ -45,6 +45,10 @@ class MemorySource(Source):
     def frame(self) -> Any:
         return self._frame
 
+    def series(self, name: str) -> Any:
+        """A column of the frame as its library has it."""
+        return self._frame[self._locate([name])[name]]
+
     def types(self) -> Sequence[object]:
         return list(self._frame.dtypes)
 

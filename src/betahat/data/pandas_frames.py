@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from betahat.core.arrays import Ints
+from betahat.core.arrays import Array, Bools, Ints
 from betahat.core.errors import DataError
 from betahat.core.values import Columns
 from betahat.data.columns import (
@@ -84,3 +84,9 @@ def beside(frame: pd.DataFrame, columns: Columns) -> pd.DataFrame:
 
 def rows_of(frame: pd.DataFrame, rows: Ints) -> pd.DataFrame:
     return frame.take(rows)
+
+
+def keys(series: "pd.Series[Any]") -> tuple[Array, Bools]:
+    """A number for each text, and where they are missing."""
+    codes = pd.factorize(series)[0]
+    return codes, codes < 0

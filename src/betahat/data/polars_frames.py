@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from betahat.core.arrays import Ints
+from betahat.core.arrays import Array, Bools, Ints
 from betahat.core.values import Columns
 from betahat.data.columns import EXACT_INTEGERS, Column, from_distinct, truth, unusable
 
@@ -65,3 +65,8 @@ def beside(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
 
 def rows_of(frame: pl.DataFrame, rows: Ints) -> pl.DataFrame:
     return frame[rows]
+
+
+def keys(series: pl.Series) -> tuple[Array, Bools]:
+    """Hashes of texts, and where they are missing. Two of a billion collide once in 37 tables."""
+    return series.hash().to_numpy().view(np.int64), series.is_null().to_numpy()

@@ -1,11 +1,11 @@
 """Some rows of a source, as a source: one side of a split, or a resample."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from betahat.core.arrays import Ints
-from betahat.data.columns import Block, Column
+from betahat.data.columns import Block, Column, Labels
 from betahat.data.memory import adapter
 from betahat.data.source import Source, T, cut, run
 
@@ -34,4 +34,30 @@ class Subset(Source):
         if new := [name for name in columns if name not in self._held]:
             self._held.update(self._parent.take(new, self._rows).columns)
         whole = Block(0, self.n_rows, {name: self._held[name] for name in columns})
+        return run(work, cut(whole), self.n_rows, len(columns))
+
+
+class Held(Source):
+    """Columns that were computed from a source, as a source of their own."""
+
+    in_memory = True
+
+    def __init__(self, columns: Mapping[str, Column], parent: Source) -> None:
+        first = next(iter(columns.values()))
+        self._block = Block(0, len(first.codes if isinstance(first, Labels) else first), columns)
+        self.library = parent.library
+        super().__init__(list(columns), replace(parent.origin, problems={}))
+
+    @property
+    def n_rows(self) -> int:
+        return self._block.size
+
+    def types(self) -> Sequence[object]:
+        return [None] * len(self.names)
+
+    def frame(self) -> Any:
+        raise TypeError("These columns are not a table of the user's.")
+
+    def map(self, columns: Sequence[str], work: Callable[[Block], T]) -> Iterator[T]:
+        whole = replace(self._block, columns={name: self._block.columns[name] for name in columns})
         return run(work, cut(whole), self.n_rows, len(columns))

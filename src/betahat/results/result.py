@@ -157,7 +157,7 @@ def given_options(function: Callable[..., Any], options: Mapping[str, Any]) -> d
     return {
         name: x
         for name, x in plain.items()
-        if not (isinstance(x, str | int | float | tuple | None) and x == defaults[name])
+        if not (isinstance(x, str | int | float | tuple | None) and x == defaults.get(name, ...))
     }
 
 

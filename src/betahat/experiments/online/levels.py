@@ -1,0 +1,99 @@
+"""The error rate that each comparison may spend, given the others and the repeated looks."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy import special
+
+from betahat.core.arrays import Floats
+from betahat.experiments.online.effects import Effect
+from betahat.numeric import tails
+
+
+@cache
+def _normal_nodes() -> tuple[Floats, Floats]:
+    nodes = np.linspace(-8.5, 8.5, 341)
+    return nodes, np.exp(-nodes * nodes / 2) * (nodes[1] - nodes[0]) / math.sqrt(2 * math.pi)
+
+
+def _any_beyond(z: float, loadings: Floats) -> float:
+    """The chance that some |Z| exceeds z, where each has this share of one common normal error."""
+    nodes, weights = _normal_nodes()
+    common, rest = loadings[:, None] * nodes, np.sqrt(1 - loadings**2)[:, None]
+    outside = np.minimum(
+        special.ndtr((common - z) / rest) + special.ndtr((-common - z) / rest), 1 - 1e-16
+    )
+    return float(-np.expm1(np.log1p(-outside).sum(axis=0)) @ weights)
+
+
+@dataclass(frozen=True)
+class Spending:
+    """`alpha` is shared among `count` comparisons, and again among so many `families` of them.
+
+    With `loadings` they share a control, and Dunnett's (1955) method applies. With a `horizon`, the
+    intervals hold at every look (Waudby-Smith et al., 2024), and are narrowest at so many units.
+    """
+
+    alpha: float
+    count: int = 1
+    families: int = 1
+    loadings: Floats | None = None
+    horizon: float | None = None
+
+    @classmethod
+    def of(
+        cls,
+        alpha: float,
+        effects: Sequence[Effect],
+        shared: bool,
+        families: int,
+        horizon: float | None,
+    ) -> "Spending":
+        loadings = None
+        if shared and len(effects) > 1 and not horizon:
+            loadings = np.array([x.base_error / (x.std_error or math.inf) for x in effects])
+            loadings = np.minimum(np.nan_to_num(loadings), 0.995)
+        return cls(alpha, len(effects), families, loadings, horizon)
+
+    def _reach(self, information: float) -> float:
+        """The units so far times the variance of the mixture of effects."""
+        assert self.horizon
+        level = -2 * math.log(self.alpha)
+        return max(information, 1) / self.horizon * (level + math.log(level + 1))
+
+    def each(self, information: float) -> float:
+        """The level at which to compute one comparison's ordinary interval."""
+        alpha = self.alpha / self.families
+        if self.horizon:
+            reach, alpha = self._reach(information), alpha / self.count
+            return max(
+                float(
+                    tails.two_sided(math.sqrt((1 + 1 / reach) * math.log((1 + reach) / alpha**2)))
+                ),
+                1e-15,
+            )
+        if self.loadings is None:
+            return alpha / self.count
+        low, high = tails.critical(1 - alpha), tails.critical(1 - alpha / self.count)
+        for _ in range(30):
+            middle = (low + high) / 2
+            low, high = (
+                (middle, high) if _any_beyond(middle, self.loadings) > alpha else (low, middle)
+            )
+        return float(tails.two_sided(high))
+
+    def adjusted(self, p_value: float, information: float) -> float:
+        """The least `alpha` at which the comparison would count."""
+        if math.isnan(p_value) or not p_value:
+            return p_value
+        z = -float(special.ndtri(p_value / 2))
+        if self.horizon:
+            reach = self._reach(information)
+            p_value = math.sqrt(1 + reach) * math.exp(-z * z / 2 * reach / (1 + reach))
+        own = p_value * self.count
+        if self.loadings is not None and z < 7:
+            own = _any_beyond(z, self.loadings)
+        return min(own * self.families, 1.0)

@@ -1,0 +1,241 @@
+"""The randomised units: rolling their rows up, and noticing when that is needed."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from betahat.core.arrays import Array, Floats, Ints, sums_by
+from betahat.core.errors import DataError
+from betahat.core.numbers import percent
+from betahat.core.values import Finding
+from betahat.data.columns import Block, Column, Labels, as_labels, joined, level_text
+from betahat.data.identifiers import FEWEST_IDENTIFIED, named_as_identifier
+from betahat.data.keys import keys_of
+from betahat.data.source import Source
+from betahat.data.subset import Held
+from betahat.experiments.online.metrics import Metric, Value
+from betahat.experiments.online.periods import Periods, moments
+from betahat.experiments.online.tallies import values_of
+from betahat.formula.evaluation import columns_of, evaluate, incomplete_rows, learn_calls
+from betahat.formula.syntax import Name
+
+_PERSON = re.compile(
+    r"(?i)^(user|usu[aá]rio|customer|cliente?|visitor|player|member|account|device|uid)[\W_]?(id)?$"
+)
+_ROWS_COMPARED = 500_000
+
+
+def _whole(source: Source, name: str) -> Column:
+    return joined(list(source.map([name], lambda block: block.columns[name])))
+
+
+def _arm_codes(source: Source, variants: Sequence[str], rows: Ints | slice = slice(None)) -> Ints:
+    """A number for each combination of variants, or -1 where one is missing."""
+    codes: Ints = np.zeros(source.n_rows if isinstance(rows, slice) else rows.size, np.int64)
+    for name in variants:
+        column = (
+            _whole(source, name)[rows]
+            if isinstance(rows, slice)
+            else source.take([name], rows).columns[name]
+        )
+        labels = as_labels(column)
+        own = labels.positions({level_text(x): i for i, x in enumerate(labels.levels)}, -1)
+        codes = np.where((codes < 0) | (own < 0), -1, codes * len(labels.levels) + own)
+    return codes
+
+
+def _numbered(keys: Array) -> tuple[Ints, Ints]:
+    """Each row's unit, numbered in the order of their first rows; and those rows."""
+    if keys.dtype.kind in "iu" and int(keys.max()) - int(keys.min()) < 4 * keys.size:
+        units = (keys - keys.min()).astype(np.intp)
+    else:
+        units = np.unique(keys, return_inverse=True)[1]
+    firsts = np.full(units.max() + 1, keys.size)
+    firsts[units[::-1]] = np.arange(keys.size)[::-1]
+    rows = np.sort(firsts[firsts < keys.size])
+    firsts[units[rows]] = np.arange(rows.size)
+    return firsts[units], rows
+
+
+def _extreme(ufunc: np.ufunc, units: Ints, values: Array, count: int) -> Floats:
+    found = np.full(count, np.nan)
+    ufunc.at(found, units, values.astype(float))
+    return found
+
+
+@dataclass(frozen=True)
+class RolledUp:
+    """A table with a row for each unit, and the metrics in terms of its columns.
+
+    `rows` has each unit's first row in the data. Each metric of `fading` is its late part over its
+    early one.
+    """
+
+    source: Source
+    metrics: list[Metric]
+    fading: list[Metric]
+    rows: Ints
+    n_dropped: int
+    findings: list[Finding]
+
+
+def roll_up(
+    source: Source,
+    unit: str,
+    variants: Sequence[str],
+    metrics: Sequence[Metric],
+    segments: Sequence[str],
+    periods: Periods | None,
+) -> RolledUp:
+    """By default a number is summed, and a yes or no is yes if any row is.
+
+    A unit enters at its earliest time, and has the segment of its first row.
+    """
+    keys, nameless = keys_of(source, unit)
+    arms = _arm_codes(source, variants)
+    if not (rows := np.arange(keys.size) if nameless is None else np.flatnonzero(~nameless)).size:
+        raise DataError(f"The unit '{unit}' has no values. Name another column.")
+    named = slice(None) if rows.size == keys.size else rows
+    (units, firsts), arms = _numbered(keys[named]), arms[named]
+    count, known = firsts.size, np.flatnonzero(arms >= 0)
+    # A unit's variant may be recorded on only some of its rows.
+    firsts[units[known[::-1]]] = known[::-1]
+    crossed = sums_by(units, (arms != arms[firsts][units]) & (arms >= 0), count) > 0
+    if (kept := np.flatnonzero(~crossed)).size < count / 2:
+        raise DataError(
+            f"{percent(crossed.mean())} of the units in '{unit}' are in more than one variant, so "
+            "they "
+            "are not what was randomised. Name the column that was."
+        )
+    columns: dict[str, Column] = {
+        x: _whole(source, x)[rows[firsts[kept]]] for x in (*variants, *segments)
+    }
+    late = None
+    if periods:
+        times = moments(periods.column, _whole(source, periods.column))[named]
+        entries = _extreme(np.fmin, units, times, count)
+        columns[periods.column], late = (
+            entries[kept],
+            times - entries[units] > (periods.last - periods.first) / 4,
+        )
+    texts = [value.text for metric in metrics for value in metric.values]
+    learnt = learn_calls(texts, source)
+
+    def rolled(value: Value, only: Array | None = None, note: str = "") -> Value:
+        def read(block: Block) -> tuple[Array, bool]:
+            own, x = evaluate(value.text, block, learnt), values_of(value.text, block, learnt)
+            incomplete_rows({value.text: own}, block, learnt)
+            return x, isinstance(own, Labels)
+
+        name = f"{value.roll_up or ''}({value.text}){note}"
+        if name not in columns:
+            parts = list(source.map(columns_of([value.text]) or [unit], read))
+            x, how = np.concatenate([x for x, _ in parts], dtype=float)[named], value.roll_up
+            how = how or ("any" if parts[0][1] else "sum")
+            x = x if only is None else np.where(only, x, 0 if how != "count" else np.nan)
+            columns[name] = _rolled(how, units, x, count)[kept]
+        return Value(Name(name).text)
+
+    own = [
+        replace(
+            x,
+            value=rolled(x.value),
+            per=x.per and rolled(x.per),
+            covariates=tuple(map(rolled, x.covariates)),
+        )
+        for x in metrics
+    ]
+    fading = [
+        Metric(x.name, rolled(x.value, late, " late"), rolled(x.value, ~late, " early"))
+        for x in metrics
+        if late is not None
+        and late.any()
+        and not x.quantile
+        and x.value.roll_up in (None, "sum", "any", "count")
+    ]
+    findings = [*_about_units(unit, keys.size - rows.size, count - kept.size, count)]
+    return RolledUp(
+        Held(columns, source), own, fading, rows[firsts[kept]], count - kept.size, findings
+    )
+
+
+def _rolled(how: str, units: Ints, x: Floats, count: int) -> Floats:
+    """An event with no amount adds nothing to a sum."""
+    if how in ("max", "min"):
+        return _extreme(np.fmax if how == "max" else np.fmin, units, x, count)
+    present = ~np.isnan(x)
+    if how == "count":
+        return sums_by(units, present, count)
+    totals = sums_by(units, np.where(present, x != 0 if how == "any" else x, 0), count)
+    if how == "mean":
+        return totals / np.where((sizes := sums_by(units, present, count)) > 0, sizes, np.nan)
+    return (totals > 0) * 1.0 if how == "any" else totals
+
+
+def _about_units(unit: str, nameless: int, crossed: int, count: int) -> Iterator[Finding]:
+    if nameless:
+        message = f"{nameless:,} rows have no '{unit}', and are left out."
+        yield Finding("missing_units", message, "Find out whether they fall more in one variant.")
+    if crossed:
+        yield Finding(
+            "unit_in_two_variants",
+            f"{crossed:,} of the {count:,} units in '{unit}' ({percent(crossed / count)}) are in "
+            "more "
+            "than one variant, and are left out.",
+            "Assignment should never change. Find the fault, since active units are likelier to "
+            "meet it.",
+            "invalid" if crossed > 0.01 * count else "caution",
+        )
+
+
+def repeated_units(
+    source: Source, variants: Sequence[str], used: Sequence[str]
+) -> Iterator[Finding]:
+    """Look in the columns that are named like identifiers for rows that are not independent."""
+    free = [x for x in source.names if x not in used and x not in source.origin.problems]
+    people = [name for name in free if _PERSON.search(name)]
+    for name in (people or [x for x in free if named_as_identifier(x)])[:3]:
+        keys, nameless = keys_of(source, name)
+        if keys.dtype.kind not in "iuf" or (keys[1:] > keys[:-1]).all():
+            continue
+        rows: Ints = np.arange(keys.size) if nameless is None else np.flatnonzero(~nameless)
+        share = 2 ** -max(0, math.ceil(math.log2(max(rows.size, 1) / _ROWS_COMPARED)))
+        if share < 1:
+            # All the rows of a random part of the identifiers.
+            mixed = keys.astype(np.int64, copy=False).view(np.uint64) * np.uint64(
+                0x9E3779B97F4A7C15
+            )
+            rows = np.flatnonzero(
+                (mixed < int(share * 2**64)) & (True if nameless is None else ~nameless)
+            )
+        ordered = np.sort(keys[rows])
+        if not (ordered[1:] == ordered[:-1]).any():
+            continue
+        (units, firsts), arms = _numbered(keys[rows]), _arm_codes(source, variants, rows)
+        repeated = int(np.count_nonzero(np.bincount(units) > 1))
+        crossed = np.unique(units[(arms != arms[firsts][units]) & (arms >= 0)]).size
+        # The identifiers of shops or products repeat too, but in every variant.
+        nested = firsts.size >= FEWEST_IDENTIFIED and crossed < repeated / 4
+        if not (people or nested or firsts.size > 0.8 * rows.size):
+            continue
+        about, severe = "About " * (share < 1), firsts.size < 0.99 * rows.size
+        remedy = f"If '{name}' is what was randomised, give it as the option unit."
+        yield Finding(
+            "repeated_units",
+            f"{about}{repeated / share:,.0f} values of '{name}' are on more than one row. Each "
+            "row was "
+            "counted as a unit of its own, which makes the intervals too narrow.",
+            remedy,
+            "invalid" if severe else "caution",
+        )
+        if crossed:
+            message = (
+                f"{about}{crossed / share:,.0f} values of '{name}' are in more than one variant."
+            )
+            yield Finding(
+                "unit_in_two_variants", message, f"Assignment should never change. {remedy}"
+            )
+        return
