@@ -12,7 +12,7 @@ from betahat.core.options import require_choice, require_flag
 from betahat.core.progress import working
 from betahat.core.threads import crunching, serial_blas
 from betahat.core.values import Finding
-from betahat.curves.additive.checks import basis_checks
+from betahat.curves.additive.checks import NEARLY_FULL, basis_checks
 from betahat.curves.additive.fitting import Smoothed, smoothed
 from betahat.curves.additive.inference import Freedom, smooth_test
 from betahat.curves.additive.model import AdditiveModel
@@ -31,9 +31,6 @@ from betahat.regression.outcome import prepared_response
 from betahat.regression.separation import separation_finding
 from betahat.results.result import announced, call_text, given_options
 from betahat.results.supervised import Procedure
-
-# A smooth that uses this share of its freedom has its basis checked unasked.
-_NEARLY_FULL = 0.6
 
 
 def gam(
@@ -187,7 +184,7 @@ def _findings(fit: AdditiveModel, found: Smoothed) -> Iterator[Finding]:
             "That tests for curvature. For its whole effect, keep only the smooth.",
             "note",
         )
-    full = [i for i, x in enumerate(design.smooths) if fit.edf[i] > _NEARLY_FULL * x.width]
+    full = [i for i, x in enumerate(design.smooths) if fit.edf[i] > NEARLY_FULL * x.width]
     if full and not found.likelihood.frame.source.resampled:
         checks = basis_checks(fit, full)
         yield from (Finding(x.name, x.message, x.remedy) for x in checks if x.verdict == "problem")

@@ -15,6 +15,8 @@ from betahat.regression.checks.verdict import Check, excess, judge
 if TYPE_CHECKING:
     from betahat.curves.additive.model import AdditiveModel
 
+# A smooth that uses this share of its freedom may want more.
+NEARLY_FULL = 0.6
 _ROWS, _LEFT_OVER, _CONCURVE = 10_000, 0.1, 0.9
 
 
@@ -80,6 +82,9 @@ def basis_checks(model: "AdditiveModel", positions: Sequence[int]) -> Iterator[C
             )
         # Every smooth is looked at, so each needs stronger evidence.
         verdict = judge(p_value * 5 * len(design.smooths), size, margin, _LEFT_OVER)
+        if verdict == "unclear" and edf < NEARLY_FULL * smooth.width:
+            # The penalty, not the basis, is what holds this curve back.
+            verdict = "ok"
         yield Check(
             name="basis_size",
             test=f"Binned residuals of {smooth.label}",

@@ -128,7 +128,7 @@ class Arms:
         return contrasts
 
     def planned(self, split: object) -> Floats:
-        """Each arm's planned share. A list starts with the control, and by default they are even."""
+        """Each arm's planned share. A list starts with the control, and the default is even."""
         shares: list[object] = [1] * len(self.keys)
         if isinstance(split, Mapping):
             given = {

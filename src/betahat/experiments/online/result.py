@@ -47,11 +47,11 @@ def _size(row: Mapping[str, Any]) -> str:
     return f"{number(row['estimate'], 3)} ({_interval(row) or 'no interval'})"
 
 
-def _verdict(row: Mapping[str, Any]) -> str:
+def _verdict(row: Mapping[str, Any], the: str = "The") -> str:
     if row["decision"] == UNKNOWN:
-        return f"The effect of {row['variant']} is not yet known: {_size(row)}."
+        return f"{the} effect of {row['variant']} is not yet known: {_size(row)}."
     if row["decision"] == INTERACTS:
-        return f"The changes {row['variant']} interact: {_size(row)}."
+        return f"{the} changes {row['variant']} interact: {_size(row)}."
     return f"{row['variant']} is {row['decision']}: {_size(row)}."
 
 
@@ -165,9 +165,14 @@ class Experiment(Result):
                 len(rows) > _SEGMENT_ROWS
             )
             parts.append(
-                self._table(f"By {name}", rows[:_SEGMENT_ROWS], ("term", "variant", "level"), note)
+                self._table(
+                    f"By {name}",
+                    rows[:_SEGMENT_ROWS],
+                    ("term", "variant", "level") if self.arms[2:] else ("term", "level"),
+                    note,
+                )
             )
-        lead = " ".join(f"{row['term']}: {_verdict(row)}" for row in shown[:4])
+        lead = " ".join(f"On {row['term']}, {_verdict(row, 'the')}" for row in shown[:4])
         lead += " The other metrics are below." * (len(self.results) > 4)
         if doubts := [x.code.replace("_", " ") for x in self.findings if x.severity != "note"]:
             broken = any(x.severity == "invalid" for x in self.findings)
