@@ -25,6 +25,7 @@ from benchmarks import (
     ensembles,
     explore,
     fits,
+    hierarchies,
     judging,
     nonlinear,
     online,
@@ -36,7 +37,7 @@ from benchmarks.in_r import in_r
 
 AREAS = (
     *(fits, workflow, explore, categorical, discriminants, borrowed, judging, resampling),
-    *(trees, ensembles, boosting, clusters, additive, nonlinear, online),
+    *(trees, ensembles, boosting, clusters, hierarchies, additive, nonlinear, online),
 )
 JOBS = {name: job for area in AREAS for name, job in area.JOBS.items()}
 SECONDS_EACH = 3

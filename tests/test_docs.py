@@ -25,7 +25,7 @@ def scratch_folder(tmp_path, monkeypatch):
 
 
 def commands(text):
-    return [shlex.split(line) for line in re.findall(r"^ *betahat (\w.*(?:\\\n.*)*)", text, re.M)]
+    return [shlex.split(line) for line in re.findall(r"^ *betahat (\w(?:.*\\\n)*.*)", text, re.M)]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -63,7 +63,7 @@ def matched(node: Node, source: Source) -> Node:
         raise FormulaError(str(error)) from None
 
 
-def _require_backticks(text: str, source: Source) -> None:
+def require_backticks(text: str, source: Source) -> None:
     """Catch a name such as `Annual Income` written bare, and show how to write it."""
     for name in sorted(source.names, key=len, reverse=True):
         bare = not NAME.fullmatch(name) and any(c.isalpha() for c in name)
@@ -88,7 +88,7 @@ def specify(formula: str, source: Source, reserved: Sequence[str] = ()) -> Speci
         predictors = matched(parsed.predictors, source)
     except FormulaError:
         if isinstance(formula, str):
-            _require_backticks(formula, source)
+            require_backticks(formula, source)
         raise
     if response is None or not response.columns:
         raise FormulaError(

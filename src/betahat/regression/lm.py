@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from betahat.core.arrays import Floats
-from betahat.core.errors import DataError, FormulaError, OptionError
 from betahat.core.numbers import number, p_clause, percent
 from betahat.core.options import require_choice, require_flag, require_fraction
 from betahat.core.progress import working
@@ -16,7 +15,7 @@ from betahat.core.values import Cell, Columns, Facts, Page
 from betahat.data.opening import Data, Frame, as_frame
 from betahat.data.source import Source
 from betahat.formula.frame import ModelFrame, model_frame
-from betahat.formula.specification import PerRow, row_values
+from betahat.formula.specification import PerRow
 from betahat.formula.variables import Numeric
 from betahat.numeric import tails
 from betahat.numeric.families import GAUSSIAN, gaussian_log_lik
@@ -30,7 +29,7 @@ from betahat.regression.findings import (
 from betahat.regression.least_squares import Solution, least_squares
 from betahat.regression.model import Regression
 from betahat.regression.outcome import numeric_response
-from betahat.regression.prediction import linear_predictor
+from betahat.regression.prediction import linear_predictor, new_variance
 from betahat.regression.reporting import Reporting, spreads
 from betahat.regression.robust import robust_kind, with_sandwich
 from betahat.results.result import announced, call_text
@@ -233,31 +232,16 @@ class LinearModel(Regression):
         if interval is None:
             return {"estimate": mean}
         if interval == "prediction":
-            errors = np.hypot(errors, np.sqrt(self._new_variance(source, weights)))
+            errors = np.hypot(
+                errors,
+                np.sqrt(new_variance(self.estimates, self.design, source, weights, self.weights)),
+            )
         reach = tails.critical(level, self.estimates.df) * errors
         limits = {"conf_low": mean - reach, "conf_high": mean + reach}
         return {"estimate": mean, "std_error": errors, **limits}
 
     def predictions(self, source: Source, *, chances: bool = True) -> Predictions:
         return Predictions(self.predict(source))
-
-    def _new_variance(self, source: Source, weights: PerRow) -> Floats | float:
-        if weights is None and self.weights is None:
-            return self.estimates.dispersion
-        try:
-            given = self.weights if weights is None else weights
-            values = row_values("weights", given, source, self.design.learnt)
-        except (DataError, FormulaError) as error:
-            if weights is not None:
-                raise
-            raise OptionError(
-                "A prediction interval of a weighted model needs the weights of the new rows. "
-                f"Give weights=, or the columns in {self.weights}. {error}"
-            ) from None
-        if (values < 0).any():
-            raise OptionError("The weights of the new rows cannot be negative.")
-        with np.errstate(divide="ignore"):
-            return self.estimates.dispersion / values
 
     def refit(self, frame: ModelFrame, call: str) -> "LinearModel":
         return linear_model(frame, least_squares(frame), 0, self.reporting, call)

@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from betahat.core.arrays import Bools, Floats
-from betahat.core.errors import DataError
+from betahat.core.errors import DataError, FormulaError, OptionError
 from betahat.core.progress import working
 from betahat.core.values import Finding
 from betahat.data.source import Source
 from betahat.formula.design import Design
 from betahat.formula.frame import per_source_row
 from betahat.formula.rows import Recipe, Rows
+from betahat.formula.specification import PerRow, row_values
 from betahat.numeric.families import Family
 from betahat.regression.estimates import Estimates
 from betahat.results.result import warn
@@ -88,3 +89,24 @@ def without_impossible_means(eta: Floats, family: Family) -> Floats:
         remedy = f"Use the {'logit' if family.kind == 'binomial' else 'log'} link."
         warn(Finding("impossible_mean", message, remedy, "invalid"))
     return np.where(impossible, np.nan, eta)
+
+
+def new_variance(
+    estimates: Estimates, design: Design, source: Source, given: PerRow, own: str | None
+) -> Floats | float:
+    """The variance of each new row's error, by its `given` weight or else by the model's `own`."""
+    if given is None and own is None:
+        return estimates.dispersion
+    try:
+        values = row_values("weights", own if given is None else given, source, design.learnt)
+    except (DataError, FormulaError) as error:
+        if given is not None:
+            raise
+        raise OptionError(
+            "A prediction interval of a weighted model needs the weights of the new rows. "
+            f"Give weights=, or the columns in {own}. {error}"
+        ) from None
+    if (values < 0).any():
+        raise OptionError("The weights of the new rows cannot be negative.")
+    with np.errstate(divide="ignore"):
+        return estimates.dispersion / values

@@ -12,7 +12,7 @@ from betahat.curves.nonlinear.curve import Curve, curve_of
 from betahat.data.source import Source
 from betahat.formula.functions import CURVES
 from betahat.formula.parser import parse_expression, parse_formula
-from betahat.formula.specification import Specification, _require_backticks, matched, specify
+from betahat.formula.specification import Specification, matched, require_backticks, specify
 from betahat.formula.syntax import NAME, Call, Chain, Constant, Dot, Group, Name, Node, Unary
 
 
@@ -37,7 +37,7 @@ def read_equation(
         parsed = parse_formula(formula)
     except FormulaError:
         if isinstance(formula, str):
-            _require_backticks(formula, source)
+            require_backticks(formula, source)
         raise
     if parsed.response is None:
         raise FormulaError(
@@ -58,7 +58,7 @@ def read_equation(
     guessed = [name for name in names if name not in sure]
     unused = [x for x in source.names if x not in (*written, *parse_expression(response).columns)]
     if any(x not in guessed and set(NAME.findall(x)) & set(guessed) for x in unused):
-        _require_backticks(formula, source)
+        require_backticks(formula, source)
     _refuse_other_case(guessed, unused)
     if "pi" in source or "Inf" in source:
         right = right.rewritten(lambda x: matched(x, source) if isinstance(x, Constant) else x)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Literal, Self, TypeAlias, cast
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -28,7 +28,7 @@ from betahat.numeric import tails
 from betahat.numeric.families import GAUSSIAN
 from betahat.regression.comparison import Comparison, RowsUsed
 from betahat.regression.estimates import Estimates
-from betahat.regression.lm import LinearModel
+from betahat.regression.prediction import new_variance
 from betahat.results.result import warn
 from betahat.results.supervised import Learner, Predictions
 
@@ -242,7 +242,7 @@ class NonlinearModel(Learner):
             return {"estimate": values[0]}
         mean, errors = values
         if interval == "prediction":
-            variance = LinearModel._new_variance(cast(LinearModel, self), source, weights)
+            variance = new_variance(self.estimates, self.design, source, weights, self.weights)
             errors = np.hypot(errors, np.sqrt(variance))
         reach = tails.critical(level, self.estimates.df) * errors
         limits = {"conf_low": mean - reach, "conf_high": mean + reach}
