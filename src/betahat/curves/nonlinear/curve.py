@@ -103,7 +103,7 @@ class Curve:
             base = given.get("base", graph.constant(float(name[3:] or math.e)))
             return graph.apply("/", graph.apply("log", x), graph.apply("log", base))
         if name in ("pmin", "pmax"):
-            return reduce(lambda one, other: graph.apply(name, one, other), bound.args)
+            return int(reduce(lambda one, other: graph.apply(name, one, other), bound.args))
         return x if name in _REWRITTEN else graph.apply(name, *bound.args)
 
     def values(self, theta: Floats, inputs: Sequence[Floats]) -> Floats:

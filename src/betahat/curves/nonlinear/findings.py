@@ -18,7 +18,7 @@ from betahat.regression.findings import exact_fit
 
 
 def _values(names: Sequence[str], theta: Floats, which: Bools | None = None) -> str:
-    chosen = range(theta.size) if which is None else np.flatnonzero(which)
+    chosen = range(theta.size) if which is None else np.flatnonzero(which).tolist()
     return listed(f"{names[j]} = {number(theta[j])}" for j in chosen)
 
 

@@ -48,7 +48,13 @@ _STAIRS: dict[str, Callable[..., Any]] = {
     "|": _as_number(np.logical_or),
     **{name: _as_number(test) for name, test in COMPARISONS.items()},
 }
-ROUGH = {**_STAIRS, "abs": np.abs, "pmin": np.minimum, "pmax": np.maximum, "%%": np.mod}
+ROUGH: dict[str, Callable[..., Any]] = {
+    **_STAIRS,
+    "abs": np.abs,
+    "pmin": np.minimum,
+    "pmax": np.maximum,
+    "%%": np.mod,
+}
 # The chain rule has products and ratios of its own, so that they can be told from the user's.
 _CHAIN = {"times": operator.mul, "over": operator.truediv}
 OPERATIONS: dict[str, Callable[..., Any]] = {

@@ -74,13 +74,14 @@ class _Dimensions:
         self._equations.append(zero)
 
     def _size(self, number: int) -> Floats:
-        graph, unit, one = self._graph, self._unit, 0 * self._unit[0]
+        graph, unit = self._graph, self._unit
+        one: Floats = 0 * unit[0]
         operation, operands, value = graph.steps[number]
         sizes = [self._sizes[i] for i in operands]
         if operation == "constant":
             return np.asarray(unit[-1] * np.log(abs(value))) if 0 < abs(value) < np.inf else one
         if operation == "parameter":
-            return one if self.logarithms[int(value)] else unit[int(value)]
+            return one if self.logarithms[int(value)] else np.asarray(unit[int(value)])
         if operation == "input":
             return np.asarray(unit[self._count + int(value)])
         if operation in _SUMS or operation == "ifelse":
@@ -113,8 +114,8 @@ class _Dimensions:
     def _power(self, base: int, exponent: int) -> Floats:
         graph = self._graph
         if graph.steps[exponent].operation == "constant":
-            return self._sizes[base] * np.nan_to_num(
-                graph.steps[exponent].value, posinf=1, neginf=1
+            return self._sizes[base] * float(
+                np.nan_to_num(graph.steps[exponent].value, posinf=1, neginf=1)
             )
         if not graph.varies[exponent]:
             self._require(self._sizes[exponent])
@@ -122,7 +123,7 @@ class _Dimensions:
         if (j := self._alone(base)) is not None:
             self.bases[j] = graph.program([exponent])
         self._require(self._sizes[exponent])
-        return 0 * self._unit[0]
+        return np.zeros(len(self._unit[0]))
 
 
 _dimensions = lru_cache(maxsize=256)(_Dimensions)

@@ -81,7 +81,7 @@ def _marquardt(problem: Problem, theta: Floats, box: Box, effort: int) -> Floats
         filled[moving] = part
         return filled
 
-    ends = optimize.leastsq(
+    ends = optimize.leastsq(  # type: ignore[call-overload]
         lambda part: problem.residuals(whole(part)),
         theta[moving],
         Dfun=lambda part: -problem.tangent(whole(part))[moving],
@@ -108,9 +108,9 @@ def _reflective(problem: Problem, theta: Floats, box: Box, effort: int) -> Float
 
     try:
         part = optimize.least_squares(
-            lambda part: problem.residuals(whole(part)) / size,
+            lambda part: problem.residuals(whole(part)) / size,  # type: ignore[misc]
             theta[moving] / units,
-            lambda part: problem.tangent(whole(part))[moving].T * (-units / size),
+            lambda part: problem.tangent(whole(part))[moving].T * (-units / size),  # type: ignore[misc]
             bounds=(box.lower[moving] / units, box.upper[moving] / units),
             x_scale="jac",
             ftol=1e-12,

@@ -14,7 +14,7 @@ from betahat.core.numbers import number, row_count
 from betahat.core.options import require_choice, require_fraction
 from betahat.core.progress import working
 from betahat.core.threads import crunching
-from betahat.core.values import Cell, Columns, Facts, Finding, Page, Table
+from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.curves.nonlinear.box import Box
 from betahat.curves.nonlinear.curve import curve_of
 from betahat.curves.nonlinear.plots import Traces, curve_chart, traced_chart, traces_of
@@ -195,7 +195,7 @@ class NonlinearModel(Learner):
         table = self._tidy(level, method)
         return as_frame({x: table[x] for x in ("term", "conf_low", "conf_high")}, self.library)
 
-    def predict(  # type: ignore[override]
+    def predict(
         self,
         new: Data | None = None,
         *,
@@ -311,7 +311,7 @@ class NonlinearModel(Learner):
             else "The fit did not converge to one answer, so its estimates cannot be relied on."
         )
         title = "Weighted nonlinear regression" if self.weights else "Nonlinear regression"
-        parts = [Table("Parameters", table, _HEADERS, note.strip()), Facts("", facts)]
+        parts: list[Part] = [Table("Parameters", table, _HEADERS, note.strip()), Facts("", facts)]
         return Page(title, self.formula, parts, self.findings, lead)
 
     def _curve_chart(self) -> Chart:

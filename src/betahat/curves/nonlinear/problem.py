@@ -203,7 +203,7 @@ class Training:
 
         parts: list[Any] = list(frame.map(summary))
         held = reduce(Points.joined, (points for points, _ in parts))
-        weight, log_weights, gaps, squares = map(float, sum(sums for _, sums in parts))
+        weight, log_weights, gaps, squares = np.sum([sums for _, sums in parts], axis=0).tolist()
         total, spread = gaps + weight * centre, squares - gaps * (gaps / weight)
         size = float(np.sqrt(spread + total * (total / weight)))
         whole: Problem = held if drawn is None else Folded(curve, frame, size)

@@ -187,7 +187,7 @@ class _Search:
 
         def spread(count: int) -> Ints:
             marks = (np.arange(count) + random.random(count)) * (running[-1] / count)
-            return np.minimum(np.searchsorted(running, marks), points.n - 1)
+            return np.asarray(np.minimum(np.searchsorted(running, marks), points.n - 1))
 
         count = (100 + 20 * self.start.size) * min(1 + number, 3)
         if points.n <= 1.5 * count:

@@ -28,7 +28,7 @@ def _projected(points: Points, theta: Floats, box: Box) -> tuple[Floats, Floats]
     residuals = rows[:, -1]
     if linear.any():
         gram, scales = _gram(rows)
-        beta = _solve(gram[:, :-1, :-1], gram[:, :-1, -1:])[..., 0] * scales
+        beta: Floats = _solve(gram[:, :-1, :-1], gram[:, :-1, -1:])[..., 0] * scales
         if not box.open:
             beta = _bounded(beta, gram, scales, Box(box.lower[linear], box.upper[linear]))
         residuals = residuals - (beta[:, None] @ rows[:, :-1])[:, 0]
