@@ -8,9 +8,11 @@ import pytest
 from sklearn import datasets
 from sklearn.cluster import DBSCAN
 from sklearn.metrics import adjusted_rand_score
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import betahat as bh
 from betahat.cli import run
+from betahat.core.threads import serial_blas
 from tests.support import assert_close, codes, table
 
 
@@ -107,6 +109,21 @@ def test_ctrl_c_does_not_wait_for_the_search(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         bh.dbscan(frame(MOONS))
     release.set()
+
+
+def test_the_search_can_limit_blas_from_its_own_thread(monkeypatch):
+    fit, seen = DBSCAN.fit, set()
+
+    def watched(*arguments, **options):
+        with threadpool_limits(1, "blas"):
+            seen.update(x["num_threads"] for x in threadpool_info() if x["user_api"] == "blas")
+        return fit(*arguments, **options)
+
+    monkeypatch.setattr(DBSCAN, "fit", watched)
+    with serial_blas():
+        pass
+    bh.dbscan(frame(MOONS))
+    assert seen == {1}
 
 
 @pytest.mark.parametrize("options", [{"eps": 0}, {"eps": "1"}, {"min_points": 0}, {"scale": 1}])

@@ -68,7 +68,7 @@ class PrincipalComponents(Result):
     @cached_property
     def _running(self) -> Floats:
         """The cumulative shares, which for all the components end at exactly 1."""
-        running = self._shares.cumsum()
+        running: Floats = self._shares.cumsum()
         last = float(running[-1])
         return running / (last if running.size == self.possible else max(last, 1.0))
 

@@ -145,6 +145,7 @@ def _require_few_pairs(x: Floats, eps: float) -> None:
 def _clusters(distinct: Distinct, eps: float, min_points: int) -> tuple[Ints, Ints]:
     """Each distinct point's label, with -1 for noise, and the positions of the core points."""
     from sklearn.cluster import DBSCAN
+    from threadpoolctl import threadpool_limits
 
     x, short = distinct.x, len(distinct.x) < _SHORT
     weights = distinct.counts if len(x) < distinct.places.size else None
@@ -158,6 +159,10 @@ def _clusters(distinct: Distinct, eps: float, min_points: int) -> tuple[Ints, In
         except BaseException as error:
             outcome.set_exception(error)
 
+    # threadpoolctl lets only one thread limit BLAS, and leaving this block gives up that right.
+    # Without it, BLAS threads would fight the search's own, which is many times slower.
+    with threadpool_limits(1, "blas"):
+        pass
     # The search does not return to Python until it ends, so Ctrl-C can only abandon its thread.
     threading.Thread(target=fit).start()
     while not outcome.done():
