@@ -208,3 +208,10 @@ print(fit.tidy().shape, fit.augment().shape, fit.predict(data)[1])
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
     assert done.stdout == "(2, 7) (4, 9) 4.5\n", done.stderr
+
+
+@pytest.mark.parametrize("rare", [None, "b", "rare"])
+def test_a_long_column_of_few_texts_keeps_one_that_a_sample_misses(rare):
+    texts = pl.Series("t", ["a", "b"] * 60_000).scatter(777, rare)
+    [column] = open_source(texts.to_frame()).take(["t"], np.array([0, 1, 777])).columns.values()
+    assert [column.levels[i] if i >= 0 else None for i in column.codes] == ["a", "b", rare]

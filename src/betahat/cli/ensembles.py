@@ -35,7 +35,7 @@ def bagging(
 
     Args:
         model: tree, lm, glm, logistic, step, multinom, lda, qda, naive-bayes, knn, svm, mlp,
-            forest, adaboost or boost.
+            forest, adaboost, boost, gam, loess, ppr or nls.
         option: One of the model's options as NAME=VALUE, such as max-depth=4. Repeatable.
         bags: The number of bootstrap samples.
         weights: A column of weights, for a model that takes them.

@@ -125,7 +125,7 @@ def cross_validate(
 
     Args:
         method: lm, glm, logistic, step, multinom, lda, qda, naive-bayes, knn, svm, mlp, tree,
-            forest, bagging, adaboost or boost.
+            forest, bagging, adaboost, boost, gam, loess, ppr or nls.
         option: One of the method's options as NAME=VALUE, or NAME=A,B,C to try each. Repeatable.
         augment: Write the data, with each row's held-out prediction, to this file.
     """

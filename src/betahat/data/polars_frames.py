@@ -7,6 +7,8 @@ from betahat.core.arrays import Array, Bools, Ints
 from betahat.core.values import Columns
 from betahat.data.columns import EXACT_INTEGERS, Column, from_distinct, truth, unusable
 
+_LONG = 100_000
+
 
 def snapshot(frame: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     """A frame that edits to `frame` leave alone, and its columns' names."""
@@ -37,6 +39,8 @@ def column(series: pl.Series) -> Column:
         renumbered[own] = np.arange(own.size)
         shared = series.to_physical().fill_null(renumbered.size - 1).to_numpy()
         return from_distinct(series.name, renumbered.take(shared), used.to_list(), declared=False)
+    if dtype == pl.String and (few := _few_texts(series)) is not None:
+        return few
     if dtype == pl.String:
         series = series.cast(pl.Enum(series.unique().drop_nulls().sort()))
     if not isinstance(series.dtype, pl.Enum):
@@ -44,6 +48,20 @@ def column(series: pl.Series) -> Column:
     codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
     levels = series.dtype.categories.to_list()
     return from_distinct(series.name, codes, levels, declared=dtype == pl.Enum)
+
+
+def _few_texts(series: pl.Series) -> Column | None:
+    """A long column of two or three texts, which comparing finds faster than hashing does."""
+    if len(series) < _LONG or len(texts := series[:: len(series) // 200].unique().drop_nulls()) > 3:
+        return None
+    codes, found = np.full(len(series), -1, np.int8), series.null_count()
+    for i, text in enumerate(levels := sorted(texts), 1):
+        same = series.eq_missing(text)
+        codes += same.to_numpy().view(np.int8) * np.int8(i)
+        found += int(same.sum())
+    return (
+        from_distinct(series.name, codes, levels, declared=False) if found == len(series) else None
+    )
 
 
 def table(columns: Columns) -> pl.DataFrame:

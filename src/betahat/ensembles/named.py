@@ -9,7 +9,7 @@ from betahat.results.supervised import Procedure
 
 MODELS = (
     *("tree", "lm", "glm", "logistic", "step", "multinom", "lda", "qda", "naive_bayes", "knn"),
-    *("svm", "mlp", "forest", "adaboost", "boost"),
+    *("svm", "mlp", "forest", "adaboost", "boost", "gam", "loess", "ppr", "nls"),
 )
 
 

@@ -155,13 +155,16 @@ def _require_few(count: int) -> None:
 
 def cells_of(columns: Sequence[Column]) -> tuple[Ints, Ints, list[Key]]:
     """An order of the rows by cell, where each cell starts and the last ends, and their keys."""
-    first = columns[0]
-    if len(columns) == 1 and isinstance(first, np.ndarray) and first.dtype.kind in "iu":
-        # Two numbered variants, the usual case, need no codes.
-        low, ones = first[0], np.flatnonzero(same := first == first[0])
-        others = np.flatnonzero(~same)
-        if others.size and np.count_nonzero(first == (high := first[others[0]])) == others.size:
-            keys: list[Key] = [(str(low),), (str(high),)]
+    column = columns[0]
+    first = column.codes if isinstance(column, Labels) else column
+    if len(columns) == 1 and first.dtype.kind in "iu":
+        # Two variants, the usual case, need no sorting.
+        ones, others = np.flatnonzero(same := first == first[0]), np.flatnonzero(~same)
+        if others.size and np.count_nonzero(first == first[others[0]]) == others.size:
+            pair = as_labels(column[np.array([0, others[0]])])
+            keys: list[Key] = [
+                (level_text(pair.levels[i]) if i >= 0 else None,) for i in pair.codes
+            ]
             return np.concatenate([ones, others]), np.array([0, ones.size, first.size]), keys
     labels = [as_labels(column) for column in columns]
     sizes = [len(x.levels) + 1 for x in labels]
