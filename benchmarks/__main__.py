@@ -29,6 +29,7 @@ from benchmarks import (
     judging,
     nonlinear,
     online,
+    projections,
     resampling,
     trees,
     workflow,
@@ -37,7 +38,7 @@ from benchmarks.in_r import in_r
 
 AREAS = (
     *(fits, workflow, explore, categorical, discriminants, borrowed, judging, resampling),
-    *(trees, ensembles, boosting, clusters, hierarchies, additive, nonlinear, online),
+    *(trees, ensembles, boosting, clusters, hierarchies, projections, additive, nonlinear, online),
 )
 JOBS = {name: job for area in AREAS for name, job in area.JOBS.items()}
 SECONDS_EACH = 3

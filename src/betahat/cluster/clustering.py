@@ -13,10 +13,11 @@ from betahat.cluster.profile import CLUSTERS_SHOWN, Profile
 from betahat.cluster.space import Points, Space
 from betahat.core.arrays import Array, Ints
 from betahat.core.charts import Chart
-from betahat.core.errors import FitError
+from betahat.core.errors import FitError, OptionError
 from betahat.core.numbers import number, percent, row_count
+from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Page, Part, Table
-from betahat.data.opening import Frame, as_frame, frame_beside
+from betahat.data.opening import Data, Frame, as_frame, frame_beside, open_source
 from betahat.data.source import Source
 from betahat.results.result import NOT_SAVED, Result
 
@@ -198,6 +199,30 @@ class Clustering(OfPoints):
         points = self.own_points("This plot")
         scatter = cluster_map(points, self.members[points.index], kind, self.mismatch_weight)
         return [scatter] if kind else [scatter, *profiles]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Predictive(Clustering):
+    """Clusters in which new rows can be placed."""
+
+    @abstractmethod
+    def _clusters_of(self, points: Points) -> Ints: ...
+
+    def _members_of(self, source: Source) -> Ints:
+        with working("Placing the rows"):
+            points = self.space.points(source)
+            return as_members(points, self._clusters_of(points) if points.n else points.index)
+
+    def predict(self, new: Data | None = None) -> Array:
+        """The cluster of each row of `new`, or NaN if it lacks a value. By default, the labels."""
+        return self.labels if new is None else labels_of(self._members_of(open_source(new)))
+
+    def prediction_columns(
+        self, source: Source, *, interval: str | None = None, level: float = 0.95
+    ) -> Columns:
+        if interval is not None:
+            raise OptionError("Clusters have no interval. Remove that option.")
+        return cluster_column(self._members_of(source))
 
 
 def cluster_column(members: Ints) -> Columns:

@@ -1,12 +1,10 @@
 """Clusters of any shape, as regions where the rows lie close together."""
 
 import math
-import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -20,7 +18,7 @@ from betahat.core.errors import FitError
 from betahat.core.numbers import number, percent
 from betahat.core.options import require_count, require_number
 from betahat.core.progress import working
-from betahat.core.threads import thread_count
+from betahat.core.threads import abandonable, thread_count
 from betahat.core.values import Cell, Columns, Finding, Page
 from betahat.data.opening import Data
 from betahat.data.selection import Names
@@ -145,29 +143,13 @@ def _require_few_pairs(x: Floats, eps: float) -> None:
 def _clusters(distinct: Distinct, eps: float, min_points: int) -> tuple[Ints, Ints]:
     """Each distinct point's label, with -1 for noise, and the positions of the core points."""
     from sklearn.cluster import DBSCAN
-    from threadpoolctl import threadpool_limits
 
     x, short = distinct.x, len(distinct.x) < _SHORT
     weights = distinct.counts if len(x) < distinct.places.size else None
     radius = min(eps * _SLACK, 1e150)
     model = DBSCAN(radius, min_samples=min_points, n_jobs=1 if short else thread_count())
-    outcome: Future[Any] = Future()
-
-    def fit() -> None:
-        try:
-            outcome.set_result(model.fit(x, sample_weight=weights))
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    # threadpoolctl lets only one thread limit BLAS, and leaving this block gives up that right.
-    # Without it, BLAS threads would fight the search's own, which is many times slower.
-    with threadpool_limits(1, "blas"):
-        pass
-    # The search does not return to Python until it ends, so Ctrl-C can only abandon its thread.
-    threading.Thread(target=fit).start()
-    while not outcome.done():
-        wait([outcome], 0.2)
-    return outcome.result().labels_, model.core_sample_indices_
+    abandonable(lambda: model.fit(x, sample_weight=weights))
+    return model.labels_, model.core_sample_indices_
 
 
 def _findings(sizes: Ints, width: int) -> Iterator[Finding]:
@@ -215,7 +197,7 @@ class Dbscan(DensityClustering):
     def prediction_notes(self) -> tuple[str, ...]:
         return ("Cluster 0 is noise: no core row lies within eps.",)
 
-    def _clusters_of(self, x: Floats) -> Ints:
+    def _clusters_at(self, x: Floats) -> Ints:
         if not len(self.cores):
             return np.zeros(len(x), np.intp)
         # A row that two clusters reach is no core row, so it has under `min_points` neighbours.

@@ -10,13 +10,10 @@ from decimal import ROUND_CEILING, Context
 
 import numpy as np
 
-from betahat.cluster.clustering import Clustering, cluster_column, labels_of
-from betahat.core.arrays import Array, Floats, Ints
-from betahat.core.errors import OptionError
-from betahat.core.progress import report_share, working
-from betahat.core.values import Columns
-from betahat.data.opening import Data, open_source
-from betahat.data.source import Source
+from betahat.cluster.clustering import Predictive
+from betahat.cluster.space import Points
+from betahat.core.arrays import Floats, Ints
+from betahat.core.progress import report_share
 
 # Beyond this many columns a k-d tree no longer saves work.
 TREE_COLUMNS = 8
@@ -75,32 +72,17 @@ def _parts(n: int, step: int) -> Iterator[slice]:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class DensityClustering(Clustering):
+class DensityClustering(Predictive):
     """`chosen` says that the radius of a neighbourhood came from the data."""
 
     chosen: bool
 
     @abstractmethod
-    def _clusters_of(self, x: Floats) -> Ints: ...
+    def _clusters_at(self, x: Floats) -> Ints: ...
 
     @property
     def _unit(self) -> str:
         return "standard deviations" if self.space.scaled else "in the columns' units"
 
-    def _members_of(self, source: Source) -> Ints:
-        if not source.n_rows:
-            return np.empty(0, np.intp)
-        with working("Placing the rows"):
-            points = self.space.points(source)
-            return points.per_row(self._clusters_of(points.x), -1)
-
-    def predict(self, new: Data | None = None) -> Array:
-        """The cluster of each row of `new`, or NaN if it lacks a value. By default, the labels."""
-        return self.labels if new is None else labels_of(self._members_of(open_source(new)))
-
-    def prediction_columns(
-        self, source: Source, *, interval: str | None = None, level: float = 0.95
-    ) -> Columns:
-        if interval is not None:
-            raise OptionError("Clusters have no interval. Remove that option.")
-        return cluster_column(self._members_of(source))
+    def _clusters_of(self, points: Points) -> Ints:
+        return self._clusters_at(points.x)

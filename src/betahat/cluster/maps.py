@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from betahat.cluster.branches import coloured
 from betahat.cluster.profile import CLUSTERS_SHOWN
 from betahat.cluster.space import Points
 from betahat.core import charts
@@ -10,7 +11,7 @@ from betahat.core.charts import Axis, Chart, Cloud, Layer, Panel, Tags
 from betahat.core.numbers import percent
 from betahat.data.source import scattered
 
-_MOST_POINTS, _MOST_CELLS, _MOST_COLOURS = 20_000, 4_000_000, 12
+_MOST_POINTS, _MOST_CELLS = 20_000, 4_000_000
 
 
 def _components(points: Points, rows: Ints, gamma: float, count: int) -> tuple[Floats, list[Axis]]:
@@ -26,6 +27,12 @@ def _components(points: Points, rows: Ints, gamma: float, count: int) -> tuple[F
     shares = lengths**2 / (lengths @ lengths or 1)
     axes = [Axis(f"PC{i + 1} ({percent(shares[i])} of the variance)") for i in range(count)]
     return x[: rows.size] @ directions.T, axes
+
+
+def _most_central(places: Floats) -> Floats:
+    """The middle of a curved cluster can lie in another, so this is one of its own points."""
+    gaps = (places - places.mean(axis=0)) / (places.std(axis=0) + 1e-300)
+    return np.asarray(places[np.einsum("ij,ij->i", gaps, gaps).argmin()])
 
 
 def cluster_map(points: Points, clusters: Ints, kind: str | None, gamma: float) -> Chart:
@@ -45,11 +52,9 @@ def cluster_map(points: Points, clusters: Ints, kind: str | None, gamma: float) 
         places, axes = _components(points, rows, gamma, 3 if kind == "3d" else 2)
         caption = "Clusters that overlap here may be apart in the directions that are not shown."
     layers: list[Layer] = []
-    shown = np.minimum(own, _MOST_COLOURS)
-    for cluster in np.unique(shown).tolist():
-        name = "Noise" if not cluster else f"Cluster {cluster}"
-        name = "Other clusters" if cluster == _MOST_COLOURS < own.max() else name
-        at = places[shown == cluster].T
+    noise = [("Noise", own == 0)] * (not own.all())
+    for name, members in (*noise, *coloured(own, range(1, own.max() + 1))):
+        at, cluster = places[members].T, name != "Noise"
         layers.append(
             Cloud(at[0], at[1], at[2], name, muted=not cluster)
             if len(at) == 3
@@ -58,7 +63,7 @@ def cluster_map(points: Points, clusters: Ints, kind: str | None, gamma: float) 
     if len(axes) == 2 and (
         named := [x for x in np.unique(own).tolist() if 0 < x <= CLUSTERS_SHOWN]
     ):
-        middles = np.array([np.nan_to_num(places[own == x]).mean(axis=0) for x in named])
+        middles = np.array([_most_central(np.nan_to_num(places[own == x])) for x in named])
         layers.append(Tags(middles[:, 0], middles[:, 1], [str(x) for x in named], centred=True))
     if rows.size < points.n:
         caption += f" A sample of {rows.size:,} rows is drawn."

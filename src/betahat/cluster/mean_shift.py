@@ -196,7 +196,7 @@ class MeanShift(DensityClustering):
     def _title(self) -> str:
         return "Mean shift clustering"
 
-    def _clusters_of(self, x: Floats) -> Ints:
+    def _clusters_at(self, x: Floats) -> Ints:
         return nearest(self.peaks, x, 1)[1][:, 0] + 1
 
     def modes(self) -> Frame:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from betahat.cluster.clustering import Clustering, as_members, cluster_column, labels_of
+from betahat.cluster.clustering import Predictive, as_members
 from betahat.cluster.engine import (
     Search,
     TooFewError,
@@ -18,14 +18,12 @@ from betahat.cluster.engine import (
     usual_starts,
 )
 from betahat.cluster.space import Points
-from betahat.core.arrays import Array, Floats, Ints
+from betahat.core.arrays import Floats, Ints
 from betahat.core.errors import OptionError
 from betahat.core.numbers import number, percent
 from betahat.core.options import require_count
-from betahat.core.progress import report_stage, working
+from betahat.core.progress import report_stage
 from betahat.core.values import Cell, Columns, Finding
-from betahat.data.opening import Data, open_source
-from betahat.data.source import Source
 from betahat.kernels.clusters.layout import Cloud
 from betahat.results.result import call_text, given_options
 
@@ -122,7 +120,7 @@ def _findings(fit: "Partition", found: Search) -> Iterator[Finding]:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Partition(Clustering):
+class Partition(Predictive):
     """The clusters are in order of size. `precedence` lists them in the order that breaks ties.
 
     `means` and `squares` are in the units of the points. A cluster's cost is its `squares` plus
@@ -156,23 +154,11 @@ class Partition(Clustering):
     def mismatch_weight(self) -> float:
         return self.gamma
 
-    def _members_of(self, source: Source) -> Ints:
-        with working("Predicting"):
-            points = self.space.points(source)
-            cloud, order = cloud_of(points, self.gamma), self.precedence
-            labels = nearest(cloud, self.means[order], self.modes[order] + cloud.firsts[:-1])[0]
-        return as_members(points, order[labels] + 1)
-
-    def predict(self, new: Data | None = None) -> Array:
-        """The cluster of the nearest centre for each row, or NaN for one that lacks a value."""
-        return self.labels if new is None else labels_of(self._members_of(open_source(new)))
-
-    def prediction_columns(
-        self, source: Source, *, interval: str | None = None, level: float = 0.95
-    ) -> Columns:
-        if interval is not None:
-            raise OptionError("A cluster has no interval. Remove that option.")
-        return cluster_column(self._members_of(source))
+    def _clusters_of(self, points: Points) -> Ints:
+        cloud, order = cloud_of(points, self.gamma), self.precedence
+        return (
+            order[nearest(cloud, self.means[order], self.modes[order] + cloud.firsts[:-1])[0]] + 1
+        )
 
     @property
     def _title(self) -> str:

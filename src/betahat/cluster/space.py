@@ -154,7 +154,7 @@ class Points:
         flat = [x for x, text in texts.items() if _constant(found, text, missing)]
         if len(flat) == len(texts):
             raise DataError(
-                f"The {found.n:,} usable rows are all alike in {quoted(flat)}, so there is nothing "
+                f"The usable rows ({found.n:,}) are all alike in {quoted(flat)}, so there is nothing "
                 "to tell apart. Use other columns, or more rows."
             )
         numeric = tuple(name for name in chosen.numeric if name not in flat)

@@ -1,10 +1,11 @@
 """Work spread over threads, with results that do not depend on how many there are."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -32,7 +33,8 @@ def thread_count() -> int:
 
 
 @cache
-def _blas() -> Any:
+def _blas(with_scipy: bool) -> Any:
+    """SciPy brings a BLAS of its own, so the libraries are looked for again once it is loaded."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
@@ -44,13 +46,13 @@ class _SerialBlas:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
-        self._limiter: Any = None
+        self._limits = ExitStack()
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
         with self._lock:
             if not self._holders:
-                self._limiter = _blas().limit(limits=1)
+                self._limits.enter_context(_blas("scipy.linalg" in sys.modules).limit(limits=1))
             self._holders += 1
         try:
             yield
@@ -58,7 +60,7 @@ class _SerialBlas:
             with self._lock:
                 self._holders -= 1
                 if not self._holders:
-                    self._limiter.restore_original_limits()
+                    self._limits.close()
 
 
 # Idle BLAS threads spin for a while after each call, which takes the cores from our own threads.
@@ -124,3 +126,23 @@ def in_turn(
     for done, outcome in enumerate(outcomes, 1):
         report_share(done / len(items))
         yield outcome
+
+
+def abandonable(work: Callable[[], Outcome]) -> Outcome:
+    """Run a library's call that does not return to Python until it ends. Ctrl-C abandons it."""
+    from concurrent.futures import Future, wait
+
+    outcome: Future[Outcome] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    # Not a daemon: BLAS is unloaded at exit, which would crash a call that is still running.
+    threading.Thread(target=run).start()
+    # On Windows, only a wait with a time limit lets Ctrl-C through.
+    while not outcome.done():
+        wait([outcome], 0.2)
+    return outcome.result()

@@ -8,16 +8,15 @@ import io
 import json
 import subprocess
 import sys
-import threading
 import warnings
 from collections.abc import Mapping
-from concurrent.futures import Future, wait
 from typing import Any
 
 import numpy as np
 
 from betahat.core.arrays import Array, Floats
 from betahat.core.errors import FitError
+from betahat.core.threads import abandonable
 
 # Above this effort a fit takes several seconds, which hides the start of a process.
 _SEPARATE = 2e10
@@ -71,25 +70,12 @@ def _fit(x: Floats, y: Array, options: Mapping[str, Any]) -> dict[str, Array]:
 
 
 def _on_thread(x: Floats, y: Array, options: Mapping[str, Any]) -> dict[str, Array]:
-    outcome: Future[dict[str, Array]] = Future()
-
-    def work() -> None:
-        try:
-            outcome.set_result(_fit(x, y, options))
-        except BaseException as error:
-            outcome.set_exception(error)
-
     # Imported here so that the filters which it installs outlast the block below.
     import sklearn.svm  # noqa: F401
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="sklearn")
-        # Not a daemon: BLAS is unloaded at exit, which would crash a fit that is still running.
-        threading.Thread(target=work).start()
-        # On Windows, only a wait with a time limit lets Ctrl-C through.
-        while not outcome.done():
-            wait([outcome], 0.2)
-    return outcome.result()
+        return abandonable(lambda: _fit(x, y, options))
 
 
 def _in_process(x: Floats, y: Array, options: Mapping[str, Any]) -> dict[str, Array]:
