@@ -15,12 +15,19 @@ _GROUP = 400
 _REGRIDS = (0, 4, 12)
 # A degree of freedom counts for more than one row, against overfitting (Kim and Gu, 2004).
 _PRICE = 1.4
-# Fewer rows are held to the tolerance of this many, since a smaller gain would be far within
-# chance. Likewise an error that is a smaller share of the variance counts as an exact fit.
-_FEW_ROWS, _EXACT = 500, 1e-8
+# An error below this share of the response's variance is as good as none.
+_EXACT = 1e-8
 _SHORTEST, _LONGEST = 0.01, 4.0
 # A term that has been made straight or flat would stay so, even once there is reason to bend.
 _MOST_STRENGTHS = np.array([10.0, 100.0])
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """A gain is little if it is under so many residual `variances`, or this `share` of the RSS."""
+
+    variances: float
+    share: float
 
 
 @dataclass(frozen=True)
@@ -39,13 +46,12 @@ class Fit:
 
 
 def backfit(
-    sample: Sample, ridges: Ridges, iterations: int, tolerance: float, elsewhere: float = 0.0
+    sample: Sample, ridges: Ridges, iterations: int, tolerance: Tolerance, elsewhere: float = 0.0
 ) -> Fit:
     """Refit each group of terms in turn to the residuals of the others, until little is gained.
 
-    The terms of a group move together, which spares the slow zigzag between related ones. A gain
-    is little if it is under `tolerance` times the RSS. `elsewhere` is the degrees of freedom
-    of terms that have already been taken from the response.
+    The terms of a group move together, which spares the slow zigzag between related ones.
+    `elsewhere` is the degrees of freedom of terms that have already been taken from the response.
     """
     ridges = replace(ridges, strengths=np.minimum(ridges.strengths, _MOST_STRENGTHS))
     size = max(1, _GROUP // (sample.x.shape[1] + sample.knot_count))
@@ -61,7 +67,7 @@ def backfit(
                 group.regrid(sample)
             gained, rss = group.improve(rest, used)
             gain += gained
-        little = tolerance * max(rss * max(1, _FEW_ROWS / sample.n), _EXACT * sample.n)
+        little = max(rss, _EXACT * sample.n) * max(tolerance.share, tolerance.variances / sample.n)
         if converged := iteration > 0 and gain < little:
             break
     return Fit(Ridges.joined([group.ridges for group in groups]), rss, sample.n, converged)

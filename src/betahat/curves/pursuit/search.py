@@ -3,7 +3,7 @@
 import numpy as np
 
 from betahat.core.arrays import Floats
-from betahat.curves.pursuit.backfitting import Fit, backfit
+from betahat.curves.pursuit.backfitting import Fit, Tolerance, backfit
 from betahat.curves.pursuit.ridges import Ridges
 from betahat.curves.pursuit.sample import Sample
 from betahat.curves.pursuit.starts import starts
@@ -11,7 +11,7 @@ from betahat.curves.pursuit.starts import starts
 _FIRST_ROWS, _ROWS_A_COLUMN = 2_000, 30
 # Iterations to judge a start, and to refit a model on the way to the one that is wanted.
 _TRIAL, _ROUGH = 4, 15
-_LOOSE, _TIGHT = 3e-3, 1e-4
+_LOOSE, _TIGHT = Tolerance(1.5, 3e-3), Tolerance(0.05, 5e-4)
 # Below this share of the response's variance, a term does nothing.
 IDLE = 1e-4
 
@@ -65,4 +65,9 @@ class Search:
         return fit if fit.n == self.whole.n else backfit(self.whole, fit.ridges, _ROUGH, _LOOSE)
 
     def finished(self, terms: int, iterations: int) -> Fit:
-        return backfit(self.whole, self.fits[terms - 1].ridges, iterations, _TIGHT)
+        """The model of so many terms, fitted to every row until it settles."""
+        ridges = self.fits[terms - 1].ridges
+        # The long first steps cost less on a part of the rows.
+        if (count := self.whole.n // 8) > 2 * self.sample.n:
+            ridges = backfit(self.whole.drawn(count, self._rng), ridges, _ROUGH, _TIGHT).ridges
+        return backfit(self.whole, ridges, iterations, _TIGHT)
