@@ -1,5 +1,6 @@
 """A projection pursuit model as a page and as pictures."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -158,10 +159,11 @@ def error_chart(choice: Choice) -> Chart:
     terms, errors, spread = (
         np.asarray(table[name], float) for name in ("terms", "relative_error", "std_error")
     )
+    marks: Any = np.array([terms, errors, errors - spread, errors + spread])
     layers: list[Layer] = [
         Line(terms, errors),
-        Intervals(terms, errors, errors - spread, errors + spread),
-        Points(terms[[choice.terms]], errors[[choice.terms]], "In use"),
+        Intervals(*marks),
+        replace(Intervals(*marks[:, [choice.terms]]), group="In use"),
     ]
     across = Axis("Terms", [str(k) for k in range(choice.most + 1)])
     caption = (

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from betahat.classify.borrowed.features import Features
-from betahat.core.arrays import Bools, Floats
+from betahat.core.arrays import Floats, Ints
 from betahat.core.errors import listed, quoted
 from betahat.core.values import Finding
 from betahat.curves.pursuit.choosing import Choice
@@ -14,7 +14,7 @@ from betahat.curves.pursuit.sample import Sample
 from betahat.curves.pursuit.search import IDLE
 
 _ROWS_A_PARAMETER = 5
-_SLIGHT, _PARABOLIC = 0.01, 0.99
+_SLIGHT, _CLOSE = 0.01, 0.99
 
 
 def about_rows(sample: Sample, terms: int, *, guessed: bool) -> Iterator[Finding]:
@@ -70,8 +70,9 @@ def about_terms(
             "Use fewer terms." if idle[0] > 1 else "The columns may say little about the response.",
             "note",
         )
-    plain = (np.flatnonzero((variances >= _SLIGHT) & _parabolic(ridges)) + 1).tolist()
-    if len(plain) > 1:
+    degrees = _degrees(ridges)
+    alike = (np.flatnonzero((variances >= _SLIGHT) & (degrees == k)) + 1 for k in (1, 2))
+    if plain := sorted(int(term) for terms in alike if terms.size > 1 for term in terms):
         yield Finding(
             "interchangeable_terms",
             "These terms are close to lines or parabolas, so other mixtures of their directions "
@@ -81,14 +82,14 @@ def about_terms(
         )
 
 
-def _parabolic(ridges: Ridges) -> Bools:
-    """Which functions a parabola follows closely at the inner knots, and so among most rows."""
+def _degrees(ridges: Ridges) -> Ints:
+    """1 for a function that is nearly a line among most rows, 2 for a parabola, and else 3."""
     z = ridges.knots[:, 1:-1]
     heights = ridges.heights(z)
     heights -= heights.mean(axis=1, keepdims=True)
     powers = np.linalg.qr((z - z.mean(axis=1, keepdims=True))[..., None] ** np.arange(3)).Q
-    followed = np.square(heights[:, None] @ powers).sum(axis=(1, 2))
-    return np.asarray(followed > _PARABOLIC * np.square(heights).sum(axis=1))
+    followed = np.square(heights[:, None] @ powers)[:, 0].cumsum(axis=1)
+    return np.asarray((followed < _CLOSE * np.square(heights).sum(axis=1)[:, None]).sum(axis=1))
 
 
 def about_choice(choice: Choice) -> Iterator[Finding]:
