@@ -30,6 +30,7 @@ from benchmarks import (
     nonlinear,
     online,
     projections,
+    pursuit,
     resampling,
     trees,
     workflow,
@@ -38,7 +39,8 @@ from benchmarks.in_r import in_r
 
 AREAS = (
     *(fits, workflow, explore, categorical, discriminants, borrowed, judging, resampling),
-    *(trees, ensembles, boosting, clusters, hierarchies, projections, additive, nonlinear, online),
+    *(trees, ensembles, boosting, clusters, hierarchies, projections),
+    *(additive, pursuit, nonlinear, online),
 )
 JOBS = {name: job for area in AREAS for name, job in area.JOBS.items()}
 SECONDS_EACH = 3

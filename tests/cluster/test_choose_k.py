@@ -32,6 +32,14 @@ def test_it_recovers_the_number_of_groups_even_if_that_is_one(groups, shape):
     assert bh.choose_k(frame(x), max_k=8, references=20, scale=False).k == groups
 
 
+def test_an_early_stop_of_the_gap_does_not_hide_clear_clusters():
+    rng = np.random.default_rng(2)
+    x = rng.uniform(0, 100, (8, 2)).repeat(30, 0) + rng.normal(size=(240, 2))
+    assert bh.choose_k(frame(x)).k >= 7
+    assert bh.choose_k({"x": [1.5, 5, 9.5] * 20, "y": [1, 9, 1.0] * 20}).k == 3
+    assert bh.choose_k(table("house_votes"), columns=["V1", "V2", "V3"], max_k=3).method == "kmodes"
+
+
 def test_categories_get_the_elbow_and_the_silhouette():
     choice = bh.choose_k(table("house_votes"), max_k=5)
     assert (choice.k, choice.tidy().columns) == (2, ["k", "cost", "saved", "silhouette"])

@@ -94,18 +94,18 @@ def test_each_cut_has_its_own_findings_and_call():
     assert "one_large_cluster" in codes(bh.hclust(frame([*cloud(50), [99, 99, 99]]), 2))
 
 
-def test_categories_call_for_gowers_distance():
-    groups = bh.hclust(table("penguins"), 3)
+def test_named_categories_call_for_gowers_distance():
+    groups = bh.hclust(table("penguins"), 3, columns=["island", "body_mass_g"])
     assert (groups.glance()["distance"], groups.n_dropped) == ("gower", 0)
     assert "gower_distance" in codes(groups)
-    numbers = bh.hclust(table("penguins"), distance="euclidean")
+    numbers = bh.hclust(table("penguins"))
     assert numbers.columns().filter(term="sex")["reason"].item() == "it holds categories"
     assert bh.hclust({"country": ["Peru"] * 5, **LINE}).glance()["distance"] == "euclidean"
 
 
 def test_rows_with_no_column_in_common_are_left_out():
     data = {"a": ["u", None, "v", "u"], "b": [None, 1.0, 2, 4], "c": ["p", None, "q", "q"]}
-    tree = bh.hclust(data)
+    tree = bh.hclust(data, distance="gower")
     assert "rows_not_comparable" in codes(tree)
     assert np.isnan(tree.cut(2)).tolist() == [False, True, False, False]
 

@@ -130,6 +130,36 @@ def test_the_columns_left_out_are_named_with_their_reasons():
     assert bh.kmeans(data, 2, columns=["joined", "income"]).glance()["n_columns"] == 2
 
 
+@pytest.mark.parametrize(
+    ("name", "values", "used"),
+    [
+        ("userid", lambda rng: np.sort(rng.choice(10**7, 3_000, replace=False)), False),
+        ("X", lambda rng: np.sort(rng.choice(1_000, 100, replace=False)), False),
+        ("Alumno", lambda rng: np.arange(1, 7), False),
+        ("Número", lambda rng: np.array([3, 5, 8, 9, 12, 20]), False),
+        ("cod_cliente", lambda rng: rng.choice(10**8, 50), False),
+        ("CustomerNo", lambda rng: np.arange(40).repeat(3), False),
+        ("Cédula", lambda rng: rng.choice(10**8, 50), False),
+        ("cluster", lambda rng: rng.choice(3, 50), False),
+        ("x", lambda rng: np.arange(1, 7), True),
+        ("rank", lambda rng: rng.permutation(30) + 1, True),
+        ("paid", lambda rng: rng.choice(10**5, 50), True),
+        ("idade", lambda rng: rng.choice(25, 22, replace=False) + 20, True),
+        ("price_index", lambda rng: rng.choice(900, 30, replace=False), True),
+    ],
+)
+def test_identifiers_are_told_from_measurements(name, values, used):
+    rng = np.random.default_rng(0)
+    column = values(rng)
+    fit = bh.kmeans({name: column, "y": rng.random(column.size)}, 2, starts=1)
+    assert (name in fit.space.numeric) == used
+
+
+def test_descriptions_show_the_digits_that_vary_and_an_array_is_a_table():
+    fit = bh.kmeans(np.array([[40.41, 1], [40.412, 2], [40.45, 1], [40.452, 2]]), 2, columns="V1")
+    assert fit.descriptions()[0] == "Low V1 (40.411 against 40.431)."
+
+
 def test_a_profile_has_each_clusters_means_and_shares():
     columns = ["body_mass_g", "bill_depth_mm", "sex"]
     fit = bh.kprototypes(PENGUINS, 3, columns=columns)

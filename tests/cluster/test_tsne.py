@@ -102,3 +102,9 @@ def test_the_command_line(tmp_path):
     out = str(tmp_path / "out.csv")
     assert run(["tsne", "example:wine", "--iterations", "300", "--augment", out]) == 0
     assert bh.read(out).columns[-2:] == ["TSNE1", "TSNE2"]
+
+
+@pytest.mark.parametrize("n", [20, 30, 50])
+def test_a_map_of_few_rows_does_not_collapse(n):
+    found = bh.tsne(bh.datasets.wine().drop("cultivar")[:n], seed=1)
+    assert found.coordinates.std(axis=0).min() > 0.1

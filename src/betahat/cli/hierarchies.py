@@ -24,7 +24,7 @@ class Measuring:
     """Options that these commands share.
 
     Args:
-        distance: By default euclidean, or gower if a column holds categories. With precomputed,
+        distance: By default euclidean, or gower for categories named or alone. With precomputed,
             the file is a square table of distances.
     """
 

@@ -12,7 +12,7 @@ from betahat.cluster.engine import TooFewError, cloud_of, search, usual_starts
 from betahat.cluster.gap import first_within_error, gap_statistic
 from betahat.cluster.kprototypes import balanced_gamma
 from betahat.cluster.partition import require_search, total_cost
-from betahat.cluster.screening import Kinds, NoColumnsError
+from betahat.cluster.screening import Kinds, NoColumnsError, screen
 from betahat.cluster.silhouette import widths
 from betahat.cluster.space import Points
 from betahat.core.arrays import Floats
@@ -55,7 +55,8 @@ def choose_k(
     Args:
         data: A file, a pandas, polars or Dask frame, or a dict of columns.
         max_k: The most clusters to try.
-        method: By default "kmeans", or "kmodes" if no column holds measurements.
+        method: By default "kmeans", or for categories that stand alone or are named, one of
+            the others.
         columns: By default those that suit the method, without identifiers.
         starts: The starts for each k. By default the method's own, and 10 for the gap.
         references: The uniform tables that the gap compares with. 0 leaves the gap out.
@@ -85,7 +86,9 @@ def choose_k(
         except NoColumnsError:
             if method:
                 raise
-            chosen, points = "kmodes", Points.of(source, columns, "categorical", missing=missing)
+            mixed = bool(screen(source, columns, "mixed").numeric)
+            chosen = "kprototypes" if mixed else "kmodes"
+            points = Points.of(source, columns, _KINDS[chosen], scale=scale, missing=missing)
         gamma = balanced_gamma(points)
         costs, silhouettes = np.array(list(_tried(points, gamma, max_k, starts, seed))).T.copy()
         gaps: Floats = np.empty((2, 0))
@@ -125,7 +128,7 @@ def _tried(
         assert best.labels is not None
         own = np.unique(best.labels[rows], return_inverse=True)[1] + 1
         found = widths(points.x[rows], points.codes[rows], gamma, own) if own.max() > 1 else np.nan
-        yield best.cost, float(np.mean(found))
+        yield best.cost * (best.cost > 1e-20 * squares), float(np.mean(found))
 
 
 def _findings(choice: "ChoiceOfK", max_k: int) -> Iterator[Finding]:
@@ -137,7 +140,9 @@ def _findings(choice: "ChoiceOfK", max_k: int) -> Iterator[Finding]:
         yield Finding(
             "k_at_limit", message, "Raise max_k, to see whether more clusters are better."
         )
-    elif choice.k > 1 and (width := choice.silhouettes[choice.k - 1]) < _WEAK:
+    # The cost of k-prototypes is a squared distance, whose widths are larger.
+    weak = 1 - (1 - _WEAK) ** 2 if choice.method == "kprototypes" else _WEAK
+    if 1 < choice.k < choice.n and (width := choice.silhouettes[choice.k - 1]) < weak:
         yield Finding(
             "weak_clusters",
             f"The mean silhouette of {choice.k} clusters is only {number(width, 2)}, so they "
@@ -173,7 +178,18 @@ class ChoiceOfK(OfPoints):
             and not (gaps - 3 * errors > gaps[0]).any()
             and not np.isnan(gaps).any()
         ):
-            return 1, "No number of clusters fits these rows better than it would fit uniform ones."
+            return (
+                1,
+                f"No k up to {gaps.size} fits these rows better than it would fit uniform ones.",
+            )
+        clearest = votes["silhouette"]
+        if (early := votes.get("gap", clearest)) < clearest and (gaps - 3 * errors)[
+            clearest - 1
+        ] > gaps[early - 1]:
+            return (
+                clearest,
+                "The silhouette picks it, and the gap is far higher there than at its own pick.",
+            )
         for k in votes.values():
             if len(agreed := [name for name in votes if votes[name] == k]) > 1:
                 return k, f"The {', the '.join(agreed[:-1])} and the {agreed[-1]} agree on it."

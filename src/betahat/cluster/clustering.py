@@ -14,7 +14,8 @@ from betahat.cluster.space import Points, Space
 from betahat.core.arrays import Array, Ints
 from betahat.core.charts import Chart
 from betahat.core.errors import FitError, OptionError
-from betahat.core.numbers import number, percent, row_count
+from betahat.core.numbers import percent, row_count
+from betahat.core.options import require_count
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Page, Part, Table
 from betahat.data.opening import Data, Frame, as_frame, frame_beside, open_source
@@ -138,6 +139,7 @@ class Clustering(OfPoints):
 
     def descriptions(self, count: int | None = None) -> list[str]:
         """A sentence for each cluster, or the first `count`, on what sets it apart."""
+        require_count("count", 1 if count is None else count)
         rows = enumerate(self._summary.differences(self.space)[:count])
         return [self._summary.sentence(self.space, i, row) for i, row in rows]
 
@@ -167,8 +169,10 @@ class Clustering(OfPoints):
         names = list(typical)[:_COLUMNS_SHOWN]
         columns: dict[str, Any] = {"term": names}
         for i in range(count):
-            cells = (typical[name][i] for name in names)
-            columns[str(i + 1)] = [x if isinstance(x, str | None) else number(x) for x in cells]
+            cells = enumerate(typical[name][i] for name in names)
+            columns[str(i + 1)] = [
+                x if isinstance(x, str | None) else self.space.worded(j, x, 4) for j, x in cells
+            ]
         cut = count < self.sizes.size or len(names) < len(typical)
         note = "Some clusters or columns are not shown; tidy has them all." if cut else ""
         return Table("Centres", columns, {"term": ""}, note)

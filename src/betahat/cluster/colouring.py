@@ -21,7 +21,10 @@ def colour_column(source: Source, by: object) -> str | None:
     if by is None:
         return None
     if not isinstance(by, str):
-        raise OptionError(f"The option by must be the name of a column, but it is {by!r}.")
+        raise OptionError(
+            f"The option by must be the name of a column, but it is a {type(by).__name__}. To "
+            "colour by clusters, give the augment() of a clustering as the data, and by='cluster'."
+        )
     if (name := source.resolve(by)) in source.origin.problems:
         raise DataError(source.origin.problems[name])
     return name

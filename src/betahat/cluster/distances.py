@@ -17,7 +17,7 @@ from betahat.core.values import Finding
 from betahat.data.columns import Block, as_labels
 from betahat.data.opening import Data, open_source
 from betahat.data.selection import Names, as_numbers, chosen
-from betahat.data.source import Source, T, scattered
+from betahat.data.source import Source, T
 from betahat.formula.design import Design
 from betahat.kernels.pairs.layout import ABSOLUTE, MEAN, MEAN_OF_KNOWN, ROOT, SQUARES, Metric
 
@@ -84,7 +84,7 @@ def measured(
     aside: str | None,
     wanted: Bools | None = None,
 ) -> Measured:
-    """The `wanted` rows, without the column `aside`. With no `distance`, categories get Gower's."""
+    """The `wanted` rows, without the column `aside`. Named categories get Gower's distance."""
     table = source
     if aside is not None:
         table = _Without(source, aside)
@@ -97,8 +97,7 @@ def measured(
     if distance is None:
         found = screen(table, columns, "mixed")
         needed = columns is not None or not found.numeric
-        counted = any(needed or _groups_rows(table, name) for name in found.categorical)
-        distance = "gower" if counted else "euclidean"
+        distance = "gower" if needed and found.categorical else "euclidean"
         notes = [_about_default(found.categorical)] * (distance == "gower" and bool(found.numeric))
     if distance == "gower" and not scale:
         raise OptionError(
@@ -221,14 +220,6 @@ def _comparable(points: Points) -> Points:
         "To keep them, fill their gaps or add a column that every row has.",
     )
     return replace(narrowed(points, kept), findings=(*points.findings, finding))
-
-
-def _groups_rows(source: Source, name: str) -> bool:
-    """Whether a column of categories is neither constant nor a name for each row."""
-    counts = as_labels(
-        source.take([name], scattered(source.n_rows, 100_000)).columns[name]
-    ).counts()
-    return bool(np.count_nonzero(counts) > 1 and counts.max() > 1)
 
 
 def _about_default(categories: list[str]) -> Finding:

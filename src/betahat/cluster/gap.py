@@ -42,5 +42,9 @@ def gap_statistic(x: Floats, max_k: int, references: int, starts: int, seed: int
 
 
 def first_within_error(gaps: Floats, errors: Floats) -> int:
-    """The smallest k whose gap is within one standard error of the next one's, or above it."""
-    return int(np.argmin(np.append(gaps[:-1] < gaps[1:] - errors[1:], False))) + 1
+    """The smallest k whose gap is within one standard error of the next one's, or above it.
+
+    Clusters of equal points have no gap, since theirs is infinite.
+    """
+    rising = (gaps[:-1] < gaps[1:] - errors[1:]) | (np.isnan(gaps[1:]) & ~np.isnan(gaps[:-1]))
+    return int(np.argmin(np.append(rising, False))) + 1

@@ -46,7 +46,7 @@ def hclust(
     Args:
         k: Also cut the tree into this many clusters, and describe them.
         linkage: The distance between two clusters.
-        distance: By default "euclidean", or "gower" if a column holds categories. With
+        distance: By default "euclidean", or "gower" if categories are named or alone. With
             "precomputed", `data` is a square table or array of distances, or a condensed vector.
         columns: By default all that suit; the result says which were left out, and why.
         scale: Standardise the numbers first.

@@ -6,6 +6,7 @@ import numpy as np
 
 from betahat.cluster.partition import Partition, partition, require_search
 from betahat.cluster.space import Points
+from betahat.core.errors import OptionError
 from betahat.core.options import require_choice, require_number
 from betahat.core.progress import working
 from betahat.data.opening import Data
@@ -49,6 +50,8 @@ def kprototypes(
     require_choice("missing", missing, ("drop", "category"))
     if gamma is not None:
         require_number("gamma", gamma)
+        if gamma > 1e100:
+            raise OptionError(f"The option gamma is {gamma:g}, too large to add up. Use kmodes.")
     with working("Clustering"):
         points = Points.of(data, columns, "mixed", scale=scale, missing=missing)
         return partition(kprototypes, points, k, gamma or balanced_gamma(points), options)

@@ -8,7 +8,7 @@ import numpy as np
 from betahat.cluster.space import Points, Space
 from betahat.core.arrays import Floats, Ints, sums_by
 from betahat.core.charts import Axis, Chart, Heatmap, Panel
-from betahat.core.numbers import number, percent
+from betahat.core.numbers import percent
 from betahat.core.values import Columns
 
 # A difference of fewer standard deviations than this is not worth a mention.
@@ -88,7 +88,10 @@ class Profile:
                 break
             if level is None:
                 side = "high" if own > overall else "low"
-                named[name] = f"{side} {name} ({number(own, 3)} against {number(overall, 3)})"
+                named[name] = (
+                    f"{side} {name} ({space.worded(j, own, 3)} against "
+                    f"{space.worded(j, overall, 3)})"
+                )
             elif own > overall:
                 named.setdefault(
                     name, f"{name} = {level} ({percent(own)} against {percent(overall)})"

@@ -1,6 +1,5 @@
 """Which columns to cluster on, and why the others are left out."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -13,7 +12,7 @@ from betahat.core.numbers import percent
 from betahat.core.values import Finding
 from betahat.data.columns import Block, Column, Labels, as_labels, level_text
 from betahat.data.files.stray import stray_text
-from betahat.data.identifiers import FEWEST_IDENTIFIED, named_as_identifier, too_dense
+from betahat.data.identifiers import numbers_identify
 from betahat.data.selection import Names, as_numbers, chosen, classified
 from betahat.data.source import Source, require_rows, scattered
 from betahat.formula.values import missing
@@ -22,10 +21,6 @@ from betahat.formula.values import missing
 Kinds: TypeAlias = Literal["numeric", "categorical", "mixed"]
 _SAMPLE, _MOST_CODES, _MOST_LEVELS = 2_000, 20, 200
 _IDENTIFIER = "it looks like an identifier"
-# Such a column identifies something, even if that has several rows.
-_KEY = re.compile(r"(?i)id[\W_]*$|^id")
-# The names of a column of row numbers, as R, pandas and people write them.
-_COUNTER = re.compile(r"(?i)|x|v1|unnamed: 0|column_?1|index|obs|row|n[oº°]\.?|[ck]ódigo|stt")
 
 
 class NoColumnsError(DataError):
@@ -42,24 +37,20 @@ class Screened:
     findings: list[Finding]
 
 
-def _identifies(name: str, sample: Column, n: int) -> bool:
-    """`sample` has values from all over a column that has `n` of them."""
+def _identifies(name: str, sample: Column, n: int, first: bool) -> bool:
+    """`sample` has values from all over a column that has `n` of them, in order."""
     if isinstance(sample, Labels):
         levels, size = np.count_nonzero(sample.counts()), np.count_nonzero(sample.codes >= 0)
-        return bool(levels >= max(FEWEST_IDENTIFIED / 2, 0.95 * size))
+        return bool(levels >= max(4, 0.95 * size))
     values = as_numbers(sample)
     values = values[np.isfinite(values)]
-    if sample.dtype.kind in "Mm" or not values.size or (values % 1).any():
-        return False
-    distinct = np.unique(values).size
-    if named_as_identifier(name) and (distinct > 0.95 * values.size or _KEY.search(name)):
-        return True
-    if n <= _SAMPLE and name.casefold() != "x" and _COUNTER.fullmatch(name):
-        return bool((np.diff(values) > 0).all())
-    return distinct == values.size and too_dense(values.size, float(np.ptp(values)), n)
+    whole = sample.dtype.kind not in "Mm" and values.size > 0 and not (values % 1).any()
+    return whole and numbers_identify(name, values.astype(float), n, first)
 
 
-def _reason(name: str, kind: str, sample: Column, wanted: Kinds, n: int, present: int) -> str:
+def _reason(
+    name: str, kind: str, sample: Column, wanted: Kinds, n: int, present: int, first: bool
+) -> str:
     """Why a column is not chosen unasked, or nothing."""
     if not present:
         return "it has no values"
@@ -67,8 +58,10 @@ def _reason(name: str, kind: str, sample: Column, wanted: Kinds, n: int, present
         texts = [level_text(sample.levels[i]) for i in np.flatnonzero(sample.counts())]
         if (stray := stray_text(texts)) is not None:
             return f"it mixes numbers with text such as '{stray[:40]}'"
-    if _identifies(name, sample, present):
+    if _identifies(name, sample, present, first):
         return _IDENTIFIER
+    if name.lstrip(".") == "cluster":
+        return "it holds earlier clusters"
     if kind in ("date", "duration") and (kind == "date" or wanted == "categorical"):
         return "it holds dates or times"
     textual = kind in ("categorical", "logical")
@@ -101,7 +94,7 @@ def screen(source: Source, columns: Names, wanted: Kinds) -> Screened:
     present = source.fold(readable, count, lambda one, other: one + other).tolist()
     sample = source.take(readable, scattered(n, _SAMPLE)).columns
     reasons = {
-        name: _reason(name, kinds[name], sample[name], wanted, n, size)
+        name: _reason(name, kinds[name], sample[name], wanted, n, size, name == source.names[0])
         for name, size in zip(readable, present, strict=True)
     }
     left_out = {x: reasons.get(x, "it cannot be read") for x in names if reasons.get(x, True)}

@@ -7,9 +7,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from betahat.cluster.screening import Kinds, screen
+from betahat.cluster.screening import Kinds, NoColumnsError, screen
 from betahat.core.arrays import Array, Bools, Floats, Ints
 from betahat.core.errors import DataError, listed, quoted
+from betahat.core.numbers import number
 from betahat.core.options import require_choice, require_flag
 from betahat.core.values import Finding
 from betahat.data.opening import Data, open_source
@@ -58,6 +59,11 @@ class Space:
         extra = (MISSING_LEVEL,) * (self.missing == "category")
         factors = (x for x in self.design.variables.values() if isinstance(x, Factor))
         return tuple((*factor.positions, *extra) for factor in factors)
+
+    def worded(self, column: int, value: float, digits: int) -> str:
+        """A numeric column's value, with more digits where the first ones never vary."""
+        shared = np.log10(max(abs(self.centre[column]) / self.spread[column] / 10, 1))
+        return number(value, digits + int(np.ceil(shared)))
 
     def in_units(self, x: Floats) -> Floats:
         values = x * self.scale + self.centre
@@ -130,6 +136,8 @@ class Points:
         """Choose the columns unless they are named, and learn their space. Numbers are centred."""
         require_flag("scale", scale)
         require_choice("missing", missing, ("drop", "keep", "category"))
+        if isinstance(data, np.ndarray) and data.ndim == 2:
+            data = {f"V{j}": column for j, column in enumerate(data.T, 1)}
         source = open_source(data)
         chosen = screen(source, columns, kinds)
         texts = {name: Name(name).text for name in chosen.numeric + chosen.categorical}
@@ -146,16 +154,16 @@ class Points:
         for name in (
             x for x in chosen.numeric if isinstance(found.variables.get(texts[x]), Factor)
         ):
-            raise DataError(
+            raise NoColumnsError(
                 f"Column '{name}' holds categories, and this method needs numbers. Leave it out, "
                 "or "
-                "use kprototypes, or hclust with Gower's distance."
+                "use kmodes, kprototypes, or hclust with Gower's distance."
             )
         flat = [x for x, text in texts.items() if _constant(found, text, missing)]
         if len(flat) == len(texts):
             raise DataError(
-                f"The usable rows ({found.n:,}) are all alike in {quoted(flat)}, so there is nothing "
-                "to tell apart. Use other columns, or more rows."
+                f"The usable rows ({found.n:,}) are all alike in {quoted(flat)}, so there is "
+                "nothing to tell apart. Use other columns, or more rows."
             )
         numeric = tuple(name for name in chosen.numeric if name not in flat)
         categorical = tuple(name for name in chosen.categorical if name not in flat)

@@ -156,7 +156,10 @@ def _fitted(x: Floats, start: Floats, perplexity: float, iterations: int) -> Any
     # scikit-learn's own rate, but for its floor of 50, which scatters a 3-D map of few rows.
     rate = max(len(x) / 48, min(50, len(x) / 12))
     options = {"perplexity": perplexity, "max_iter": iterations, "learning_rate": rate}
-    model = TSNE(start.shape[1], init=start, **options)
+    # The usual 12 shrinks a map of few rows to a single point.
+    model = TSNE(
+        start.shape[1], init=start, early_exaggeration=12 if len(x) > 250 else 4, **options
+    )
     # Each step adds up a sum from every thread, and t-SNE magnifies the rounding of that. Only a
     # fixed number of threads, of at most two, always gives the same total.
     with openmp_threads(1 if len(x) < _THREADED_ROWS else 2):
