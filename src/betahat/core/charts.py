@@ -73,6 +73,19 @@ class Bars:
 
 
 @dataclass(frozen=True)
+class Boxes:
+    """Upright boxes with whiskers, at positions along x.
+
+    `marks` has a row for each: the lower whisker's end, the three quartiles, the upper one's end.
+    """
+
+    position: Floats
+    marks: Floats
+    width: float = 0.5
+    group: str = ""
+
+
+@dataclass(frozen=True)
 class Heatmap:
     """A matrix of colours with row 0 at the top, and the values written in where they fit.
 
@@ -159,7 +172,18 @@ class Branching:
 
 
 Layer: TypeAlias = (
-    Points | Line | Band | Intervals | Bars | Heatmap | Rule | Tags | Segments | Cloud | Branching
+    Points
+    | Line
+    | Band
+    | Intervals
+    | Bars
+    | Boxes
+    | Heatmap
+    | Rule
+    | Tags
+    | Segments
+    | Cloud
+    | Branching
 )
 
 

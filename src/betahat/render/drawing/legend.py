@@ -13,6 +13,7 @@ from matplotlib.patches import Patch
 from betahat.core.charts import (
     Band,
     Bars,
+    Boxes,
     Branching,
     Cloud,
     Intervals,
@@ -92,7 +93,7 @@ def _entry_width(name: str) -> float:
 
 def _sample(layers: Sequence[Layer], look: Look) -> Artist:
     kinds = {type(layer) for layer in layers}
-    if Branching in kinds:
+    if kinds & {Branching, Boxes}:
         return Patch(facecolor=tint(look, 1), edgecolor=look.colour, linestyle=look.dashes)
     if kinds <= {Bars, Band}:
         return Patch(facecolor=look.colour, alpha=0.7 if Bars in kinds else 0.25, linewidth=0)

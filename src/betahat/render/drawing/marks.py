@@ -10,6 +10,7 @@ from betahat.core.arrays import Floats
 from betahat.core.charts import (
     Band,
     Bars,
+    Boxes,
     Heatmap,
     Intervals,
     Layer,
@@ -24,7 +25,7 @@ from betahat.render.drawing.heatmap import draw_heatmap
 from betahat.render.drawing.scales import floats
 from betahat.render.drawing.scatter import HANDFUL, draw_points
 from betahat.render.drawing.segments import draw_segments
-from betahat.render.drawing.style import GUIDE, INK, contrasting
+from betahat.render.drawing.style import GUIDE, INK, contrasting, tint
 from betahat.render.drawing.surface import Surface
 from betahat.render.drawing.tags import draw_tags
 from betahat.render.drawing.thinning import thinned
@@ -54,6 +55,8 @@ def draw_layers(surface: Surface, layers: Sequence[Layer]) -> None:
                 _intervals(surface, layer)
             case Bars():
                 _bars(surface, layer, opacity=0.6 if len(bar_groups) > 1 else 0.85)
+            case Boxes():
+                _boxes(surface, layer)
             case Heatmap():
                 draw_heatmap(surface, layer)
             case Rule():
@@ -117,6 +120,21 @@ def _bars(surface: Surface, layer: Bars, opacity: float) -> None:
     # Thin bars snapped to whole pixels would form stripes that are not in the data.
     bars.set_snap(len(shapes) < 50)
     surface.axes.add_collection(bars, autolim=False)
+
+
+def _boxes(surface: Surface, layer: Boxes) -> None:
+    look, at = surface.looks[layer.group], floats(layer.position)
+    low, first, median, third, high = surface.y.bounded(floats(layer.marks)).T
+    left, right = at - layer.width / 2, at + layer.width / 2
+    corners = _shapes([(left, first), (left, third), (right, third), (right, first)], False)
+    whiskers = _shapes([(at, low), (at, high)], False)
+    medians = _shapes([(left, median), (right, median)], False)
+    for marks in (
+        LineCollection(whiskers, colors=look.colour, linewidths=1.1, zorder=1.1),
+        PolyCollection(corners, facecolors=tint(look, 0.3), edgecolors=look.colour, zorder=1.2),
+        LineCollection(medians, colors=look.colour, linewidths=2.2, zorder=1.3),
+    ):
+        surface.axes.add_collection(marks, autolim=False)
 
 
 def _shapes(corners: Sequence[tuple[Floats, Floats]], horizontal: bool) -> list[Floats]:

@@ -11,6 +11,7 @@ from betahat.core.charts import (
     Axis,
     Band,
     Bars,
+    Boxes,
     Cloud,
     Heatmap,
     Intervals,
@@ -156,7 +157,9 @@ def _extent(layer: Layer, direction: Direction) -> Iterator[Floats | Sequence[fl
         case Bars() if _stands(layer, direction):
             yield layer.length
             yield [0.0]
-        case Bars():
+        case Boxes() if direction == "y":
+            yield np.ravel(layer.marks)
+        case Bars() | Boxes():
             yield from [floats(layer.position) + side * layer.width for side in (-0.5, 0.5)]
         case Rule() if layer.axis == direction:
             yield [layer.at]
