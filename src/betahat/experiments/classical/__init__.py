@@ -1,0 +1,1 @@
+"""What the classical tests and the planning of experiments share."""

@@ -1,0 +1,76 @@
+"""Arguments as users of R and SciPy write them."""
+
+import functools
+import inspect
+import math
+import os
+from collections.abc import Callable, Mapping
+from numbers import Real
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+from betahat.core.errors import OptionError, listed, suggestion
+from betahat.data.source import Source
+from betahat.results.result import call_text
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def also_spelt(**ours: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
+    """Let a function take other libraries' names for its arguments: theirs="ours"."""
+
+    def decorate(function: Callable[P, T]) -> Callable[P, T]:
+        known = list(inspect.signature(function).parameters)
+
+        @functools.wraps(function)
+        def translated(*arguments: Any, **options: Any) -> T:
+            renamed: dict[str, Any] = {}
+            for written, value in options.items():
+                name = ours.get(written, written)
+                if name not in known:
+                    raise OptionError(
+                        f"{function.__name__}() has no option '{written}'."
+                        f"{suggestion(written, known)} Its options are {listed(known, 30)}."
+                    )
+                if name in renamed or name in known[: len(arguments)]:
+                    raise OptionError(
+                        f"The argument {name} of {function.__name__}() is given twice, the second "
+                        f"time as {written}=. Give it once."
+                    )
+                renamed[name] = value
+            return function(*arguments, **renamed)
+
+        translated.__kwdefaults__ = function.__kwdefaults__  # type: ignore[attr-defined]
+        return translated
+
+    return decorate
+
+
+def is_table(value: object) -> bool:
+    """Whether this is a frame, a dict of columns or the path of a file."""
+    if isinstance(value, str):
+        try:
+            return Path(value).is_file()
+        except OSError:
+            return False
+    return isinstance(value, Source | Mapping | os.PathLike) or hasattr(type(value), "columns")
+
+
+def formula_first(one: Any, other: Any) -> tuple[Any, Any]:
+    """A formula and a table in that order, whichever way round they came."""
+    backwards = isinstance(other, str) and is_table(one) and not is_table(other)
+    return (other, one) if backwards else (one, other)
+
+
+def finite(option: str, value: Any) -> float:
+    """An option that may be any number."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise OptionError(f"The option {option} must be a finite number, but it is {value!r}.")
+    return float(value)
+
+
+def call_on_values(function: str, count: int, options: Mapping[str, Any]) -> str:
+    """The code of a call on plain values, which it names and does not repeat."""
+    settings = call_text(function, **options).partition("(")[2].removesuffix(")")
+    return f"bh.{function}({', '.join(filter(None, [*'xy'[:count], settings]))})"

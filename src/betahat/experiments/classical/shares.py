@@ -1,0 +1,29 @@
+"""The planned split of units among variants."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from betahat.core.errors import OptionError
+from betahat.core.options import require_number
+
+MOST_VARIANTS = 1_000
+
+
+def weights_of(option: str, weights: Any, *, zero: bool = False) -> list[float]:
+    """A list or a dict of weights in any unit, as shares that add up to 1."""
+    values = list(weights.values()) if isinstance(weights, Mapping) else weights
+    several = np.iterable(values) and not isinstance(values, str | set | frozenset)
+    if not several or not 0 < len(values := list(values)) <= MOST_VARIANTS:
+        raise OptionError(
+            f"The option {option} must be a list with a number for each variant, such as "
+            f"[90, 10], but it is {weights!r:.80}."
+        )
+    for value in values:
+        require_number(option, value, zero=zero)
+    if not (largest := float(max(values))):
+        raise OptionError(f"Every number in the option {option} is 0. Raise at least one.")
+    scaled = [float(value) / largest for value in values]
+    total = sum(scaled)
+    return [value / total for value in scaled]
