@@ -1,11 +1,11 @@
 """Some rows of a source, as a source: one side of a split, or a resample."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from betahat.core.arrays import Ints
-from betahat.data.columns import Block, Column, Labels
+from betahat.data.columns import Block, Column
 from betahat.data.memory import adapter
 from betahat.data.source import Source, T, cut, run
 
@@ -42,11 +42,11 @@ class Held(Source):
 
     in_memory = True
 
-    def __init__(self, columns: Mapping[str, Column], parent: Source) -> None:
-        first = next(iter(columns.values()))
-        self._block = Block(0, len(first.codes if isinstance(first, Labels) else first), columns)
-        self.library = parent.library
-        super().__init__(list(columns), replace(parent.origin, problems={}))
+    def __init__(self, block: Block, parent: Source | None = None) -> None:
+        self._block, self.library = block, parent.library if parent else "polars"
+        super().__init__(
+            list(block.columns), replace(parent.origin, problems={}) if parent else None
+        )
 
     @property
     def n_rows(self) -> int:

@@ -1,7 +1,7 @@
 """Permutation importance (Breiman, 2001), for any learner."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from betahat.core.progress import report_stage, working
 from betahat.core.values import Columns
 from betahat.data.columns import Block
 from betahat.data.opening import Data, Frame, as_frame, open_source
-from betahat.data.source import Source, T, require_rows, scattered
+from betahat.data.source import require_rows, scattered
+from betahat.data.subset import Held
 from betahat.formula.evaluation import columns_of
 from betahat.formula.frame import per_source_row
 from betahat.formula.rows import Recipe
@@ -23,29 +24,14 @@ if TYPE_CHECKING:
 _MOST_ROWS = 2_000
 
 
-class Rearranged(Source):
+class Rearranged(Held):
     """The `rows` of a block, except that the `moved` columns come from the `donors`."""
 
-    in_memory = resampled = True
-    library = "polars"
+    resampled = True
 
     def __init__(self, block: Block, rows: Ints, moved: Sequence[str], donors: Ints) -> None:
         columns = {name: x[donors if name in moved else rows] for name, x in block.columns.items()}
-        self._block = Block(0, rows.size, columns)
-        super().__init__(list(columns))
-
-    @property
-    def n_rows(self) -> int:
-        return self._block.size
-
-    def types(self) -> Sequence[object]:
-        return [None] * len(self.names)
-
-    def frame(self) -> Any:
-        raise TypeError("Rearranged rows are only for predicting.")
-
-    def map(self, columns: Sequence[str], work: Callable[[Block], T]) -> Iterator[T]:
-        yield work(self._block)
+        super().__init__(Block(0, rows.size, columns))
 
 
 def permutation_importance(

@@ -158,7 +158,12 @@ def roll_up(
     ]
     findings = [*_about_units(unit, keys.size - rows.size, count - kept.size, count)]
     return RolledUp(
-        Held(columns, source), own, fading, rows[firsts[kept]], count - kept.size, findings
+        Held(Block(0, kept.size, columns), source),
+        own,
+        fading,
+        rows[firsts[kept]],
+        count - kept.size,
+        findings,
     )
 
 
