@@ -1,0 +1,1 @@
+"""The parts of an additive model that is fitted by backfitting."""
