@@ -207,6 +207,47 @@ def test_segments_that_differ_are_named():
     assert result.segments().filter(level="es")["conf_low"][0] == pytest.approx(own["conf_low"])
 
 
+def test_stray_and_missing_times_do_not_bring_the_bias_back():
+    rng = np.random.default_rng(0)
+    day = rng.integers(14, size=20_000)
+    data = {"variant": np.where(rng.random(20_000) < 0.1 + 0.03 * day, "b", "a")}
+    data |= {"revenue": rng.normal(10, 2, 20_000) + 0.1 * day}
+    dates = np.datetime64("2025-04-01") + day
+    dates[0], dates[6_000:] = np.datetime64("1970-01-01"), np.datetime64("NaT", "D")
+    for times in (dates, 1_743_465_600 + 86_400 * day + rng.integers(86_400, size=20_000)):
+        result = analysed(data | {"t": times}, time="t")
+        assert first(result)["decision"] == "not yet known"
+        assert ("missing_times" in codes(result)) == (times is dates)
+        assert result.over_time()["period"][-1] == "2025-04-14"
+
+
+def test_a_ratio_stays_one_however_it_is_written():
+    written = ["orders / sessions * 100", "(100 * orders / sessions)", "orders / sessions / 0.01"]
+    found = analysed(metrics=["orders / sessions", *written, "sessions - orders"]).tidy()
+    assert_close(found["estimate"][1:4], [100 * found["estimate"][0]] * 3)
+    assert found["kind"].to_list() == ["ratio"] * 4 + ["mean"]
+
+
+def test_roll_ups_can_be_capped_and_a_ratio_counts_every_yes():
+    rows = events(USERS).with_columns(pl.col("bought").replace_strict({True: "Sí", False: "No"}))
+    ours = analysed(rows, ["pmin(sum(revenue), 20)", "bought / count()"], unit="user_id").tidy()
+    theirs = analysed(USERS, ["pmin(revenue, 20)", "sessions * (orders > 0) / sessions"]).tidy()
+    assert_close(ours["estimate"], theirs["estimate"])
+    blank = rows.with_columns(pl.when(pl.col("user_id") > 50).then("revenue").alias("revenue"))
+    assert "blanks_as_zero" in codes(analysed(blank, unit="user_id"))
+    assert not codes(analysed(USERS.rename({"country": "device"})))
+
+
+def test_bots_in_a_denominator_and_one_huge_purchase_among_few_are_found():
+    bots = USERS.with_columns(pl.col("sessions") + 20_000 * (pl.col("user_id") < 3))
+    assert "denominator" in str(analysed(bots, "orders / sessions"))
+    revenue = np.where(np.arange(200_000) % 999, 0, 20.0)
+    revenue[7] = 100_000
+    assert "extreme_values" in codes(
+        analysed({"variant": ["a", "b"] * 100_000, "revenue": revenue})
+    )
+
+
 def test_a_factorial_test_has_the_effects_of_a_regression():
     data = USERS.with_columns(
         pl.col("revenue") + 3 * ((pl.col("variant") == "b") & (pl.col("country") == "vn"))
@@ -293,6 +334,8 @@ def test_blocks_units_and_gaps_in_a_covariate_change_nothing(monkeypatch):
         ({"control": "A"}, "Did you mean 'a'"),
         ({"variant": "user_id"}, "from 2 to 64 variants"),
         ({"metrics": "revenu"}, "Did you mean 'revenue'"),
+        ({"metrics": "1 - orders / sessions"}, "ratio of totals or a mean of ratios"),
+        ({"metrics": "revenue ~ ."}, "must name its covariates"),
         ({"metrics": []}, "from 1 to 200"),
         ({"metrics": "country"}, "numbers are needed"),
         ({"metrics": "log(revenue)"}, "no logarithm"),
@@ -324,6 +367,9 @@ def test_an_aa_test_finds_one_effect_in_twenty_and_notices_harmful_skew(capsys):
     assert (codes(result), result.glance()["n"]) == ([], USERS.filter(variant="a").height)
     assert result.p_values().to_numpy().mean() == pytest.approx(0.5, abs=0.02)
     skewed = {"spend": np.random.default_rng(0).lognormal(0, 2, 1_000)}
+    assert bh.aa_test(skewed, metrics="spend", share=0.03).glance()["false_positive_rate"] < 0.06
+    # With one refund, nothing but its shape says that the metric is skewed.
+    skewed["spend"][0] = -60
     assert codes(bh.aa_test(skewed, metrics="spend", share=0.03)) == ["too_many_false_positives"]
     assert "repeated_units" in codes(bh.aa_test(events(USERS), metrics="revenue", splits=20))
     assert run(["aa-test", "example:penguins", "--metrics", "body_mass_g", "--json"]) == 0

@@ -74,6 +74,20 @@ def test_a_changing_split_with_a_drifting_metric():
     assert np.mean(alarms) < 0.04
 
 
+def test_a_small_holdout_of_a_skewed_metric_raises_no_false_alarms():
+    hits = []
+    for seed in range(RUNS):
+        rng = np.random.default_rng(seed)
+        sessions = 1 + rng.poisson(2, 8_000)
+        data = {"variant": np.where(np.arange(8_000) < 400, "a", "b"), "sessions": sessions}
+        data["revenue"] = (rng.random(8_000) < 0.05) * rng.lognormal(3, 1, 8_000)
+        data["orders"] = rng.binomial(sessions, 0.003)
+        hits.append(
+            covers(analysed(data, ["revenue", "orders / sessions"], split=[5, 95]).tidy(), 0)
+        )
+    assert (np.mean(hits, axis=0) > 0.94).all()
+
+
 def test_four_arms_together():
     hits = []
     for seed in range(RUNS):

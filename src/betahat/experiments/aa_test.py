@@ -80,7 +80,9 @@ def aa_test(
             raise OptionError(
                 f"aa_test cannot split the quantiles {quoted(names)}. Leave them out."
             )
-        if variant is not None or control is not None:
+        if variant is None and control is not None:
+            raise OptionError("The option control needs the option variant, to say where it is.")
+        if variant is not None:
             source = _control_rows(source, source.resolve(str(variant)), control)
         if unit is None:
             used = columns_of([value.text for metric in own for value in metric.values])
@@ -102,8 +104,10 @@ def aa_test(
             parts = sums[..., start : (start := start + size * size)].reshape(
                 splits, 2, 1, size, size
             )
-            rate = is_rate(metric, reading, found)
-            p_values.append([effect_of(metric, x, shifts, _HALVES, rate).test()[1] for x in parts])
+            about = is_rate(metric, reading, found), found.ends[reading.places(metric)[0]]
+            p_values.append(
+                [effect_of(metric, x, shifts, _HALVES, *about).test()[1] for x in parts]
+            )
             report_share(len(p_values) / len(own))
     table = np.array(p_values)
     return NullExperiments(

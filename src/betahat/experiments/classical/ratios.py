@@ -9,13 +9,13 @@ from collections.abc import Callable, Sequence
 from betahat.experiments.classical.roots import root
 
 
-def risk_ratio(events: Sequence[int], trials: Sequence[int], z: float) -> tuple[float, ...]:
+def risk_ratio(events: Sequence[float], trials: Sequence[float], z: float) -> tuple[float, ...]:
     """The first proportion over the second, with Koopman's (1984) limits."""
     estimate = _quotient(events[0] * trials[1], events[1] * trials[0])
     return estimate, *_limits(_least_risk_ratio, events, trials, z)
 
 
-def odds_ratio(events: Sequence[int], trials: Sequence[int], z: float) -> tuple[float, ...]:
+def odds_ratio(events: Sequence[float], trials: Sequence[float], z: float) -> tuple[float, ...]:
     """The first odds over the second, with Cornfield's (1956) limits, uncorrected."""
     estimate = _quotient(events[0] * (trials[1] - events[1]), events[1] * (trials[0] - events[0]))
     return estimate, *_limits(_least_odds_ratio, events, trials, z)
@@ -26,12 +26,12 @@ def _quotient(above: float, below: float) -> float:
 
 
 def _limits(
-    least: Callable[..., float], events: Sequence[int], trials: Sequence[int], z: float
+    least: Callable[..., float], events: Sequence[float], trials: Sequence[float], z: float
 ) -> tuple[float, float]:
     return least(*events, *trials, z), _quotient(1, least(*events[::-1], *trials[::-1], z))
 
 
-def _least_risk_ratio(x1: int, x2: int, n1: int, n2: int, z: float) -> float:
+def _least_risk_ratio(x1: float, x2: float, n1: float, n2: float, z: float) -> float:
     if not x1:
         return 0.0
 
@@ -49,7 +49,7 @@ def _least_risk_ratio(x1: int, x2: int, n1: int, n2: int, z: float) -> float:
     return math.exp(root(excess, math.log(x1 / n1 * n2 / (x2 or 0.5)), z * error))
 
 
-def _least_odds_ratio(x1: int, x2: int, n1: int, n2: int, z: float) -> float:
+def _least_odds_ratio(x1: float, x2: float, n1: float, n2: float, z: float) -> float:
     room = min(x1, n2 - x2)
     if not room:
         return 0.0

@@ -16,7 +16,7 @@ from betahat.experiments.online.levels import Spending
 from betahat.experiments.online.metrics import Metric
 from betahat.experiments.online.periods import Periods
 from betahat.experiments.online.quantiles import quantile_effects
-from betahat.experiments.online.tallies import Reading, Tally, only, tally
+from betahat.experiments.online.tallies import Reading, Tally, tally
 from betahat.numeric import tails
 
 BETTER, WORSE, UNKNOWN, INTERACTS = "better", "worse", "not yet known", "interaction"
@@ -34,6 +34,11 @@ def independence_p_value(counts: Floats) -> float:
     return tails.chi_square(
         float(np.sum((counts - expected) ** 2 / expected)), math.prod(x - 1 for x in counts.shape)
     )
+
+
+def dated(periods: Sequence[str], values: Floats) -> Floats:
+    """Figures for each arm and period, without the units that lack a time, unless all do."""
+    return values[:, :-1] if len(periods) > 1 and periods[-1] == "(missing)" else values
 
 
 def is_rate(metric: Metric, reading: Reading, found: Tally) -> bool:
@@ -74,11 +79,15 @@ class Analysis:
 
     @cached_property
     def changing_p_value(self) -> float:
-        return independence_p_value(self.by_period[1])
+        return independence_p_value(dated(self.by_period[0], self.by_period[1]))
 
     @property
     def stratified(self) -> bool:
         return self.changing_p_value < _CHANGING
+
+    def comparable(self, periods: Sequence[str], sums: Floats) -> Floats:
+        """Where the split changes, units with no time would bring its bias back."""
+        return dated(periods, sums) if self.stratified else sums
 
     def effect(
         self, position: int, sums: Floats, contrast: Contrast, within: bool = False
@@ -87,7 +96,10 @@ class Analysis:
         metric = self.metrics[position]
         shifts = np.array([self.reading.shifts[value.text] for value in metric.values])
         own = sums if within else sums.sum(axis=1, keepdims=True)
-        return effect_of(metric, own, shifts, contrast, is_rate(metric, self.reading, self.found))
+        ends = self.found.ends[self.reading.places(metric)[0]]
+        return effect_of(
+            metric, own, shifts, contrast, is_rate(metric, self.reading, self.found), ends
+        )
 
     @cached_property
     def effects(self) -> list[Sequence[Effect]]:
@@ -95,18 +107,19 @@ class Analysis:
         return [
             quantile_effects(metric, self.reading, self.source, self.arms, self.seed)
             if metric.quantile
-            else [self.effect(i, sums, x, self.stratified) for x in self.arms.contrasts]
+            else [
+                self.effect(i, self.comparable(self.by_period[0], sums), x, self.stratified)
+                for x in self.arms.contrasts
+            ]
             for i, (metric, sums) in enumerate(zip(self.metrics, self.by_period[2], strict=True))
         ]
 
-    def again(self, reading: Reading, *, periods: bool = True) -> "Analysis":
+    def again(self, reading: Reading) -> "Analysis":
         """The same analysis of other metrics."""
-        own = self.periods if periods else None
-        found = tally(reading, self.source, self.arms.columns, {own.column: own} if own else {})
-        return replace(self, reading=reading, found=found, periods=own)
-
-    def without_extremes(self, metric: Metric) -> "Analysis":
-        return self.again(only(self.reading, [metric], trimmed=True))
+        others = {self.periods.column: self.periods} if self.periods else {}
+        return replace(
+            self, reading=reading, found=tally(reading, self.source, self.arms.columns, others)
+        )
 
     def spending(self, effects: Sequence[Effect], families: int = 1) -> Spending:
         families *= len(self.metrics) if self.correction == "all" else 1
@@ -139,6 +152,7 @@ class Analysis:
             )
         return {
             "term": metric.name,
+            "kind": "rate" if is_rate(metric, self.reading, self.found) else metric.kind,
             "variant": contrast.name,
             "decision": decision,
             "control": math.nan if contrast.interaction else effect.base,
@@ -150,7 +164,9 @@ class Analysis:
             "adjusted_p_value": spending.adjusted(p_value, effect.information),
             "conf_low": low,
             "conf_high": high,
-            "lift": effect.treated / effect.base - 1 if relative else math.nan,
+            "lift": effect.treated / effect.base - 1
+            if relative and not math.isnan(ratios[0])
+            else math.nan,
             "lift_low": ratios[0] - 1,
             "lift_high": ratios[1] - 1,
             "detectable": (tails.critical(1 - alpha) + tails.critical(2 * _POWER - 1))

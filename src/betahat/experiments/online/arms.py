@@ -105,7 +105,7 @@ class Arms:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return tuple(listed(key) for key in self.keys)
+        return tuple(" + ".join(map(str, key)) for key in self.keys)
 
     @cached_property
     def contrasts(self) -> list[Contrast]:

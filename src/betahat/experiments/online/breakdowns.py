@@ -74,11 +74,9 @@ def by_segment(analysis: Analysis, name: str) -> tuple[list[dict[str, Cell]], li
             for key, x in found.cells.items()
             if level == ("(missing)" if key[width] is None else key[width])
         }
-        parts.append(
-            arms.gathered(
-                Tally(cells, found.ends), analysis.reading, width + 1 if periods else None
-            )[2]
-        )
+        part = Tally(cells, found.ends)
+        groups, _, sums = arms.gathered(part, analysis.reading, width + 1 if periods else None)
+        parts.append([analysis.comparable(groups, x) for x in sums])
     rows, differing = [], []
     for i, metric in ((i, x) for i, x in enumerate(analysis.metrics) if not x.quantile):
         effects = [[analysis.effect(i, sums[i], x, True) for x in arms.contrasts] for sums in parts]
@@ -179,7 +177,7 @@ def novelty(analysis: Analysis, fading: Sequence[Metric]) -> Iterator[Finding]:
                     if own.name == metric.name
                     else z
                 )
-            if (p_value := min(1, 3 * tails.two_sided(z))) < _STRONG:
+            if (p_value := min(1, 3 * len(analysis.results) * tails.two_sided(z))) < _STRONG:
                 whole = analysis.effects[i][j]
                 moving[(z > 0) != (whole.treated > whole.base)].append(
                     f"{contrast.name} on {metric.name} ({p_clause(p_value)})"

@@ -13,6 +13,8 @@ from betahat.experiments.online.rates import Rates
 from betahat.numeric import tails
 
 NO_LIMITS = (math.nan, math.nan)
+# From this skewness of a difference on, Welch's intervals cover noticeably too seldom.
+_SKEWED = 0.06
 
 
 class Effect(Protocol):
@@ -77,12 +79,18 @@ class Means:
 
 
 def effect_of(
-    metric: Metric, sums: Floats, shifts: Floats, contrast: Contrast, rate: bool
+    metric: Metric,
+    sums: Floats,
+    shifts: Floats,
+    contrast: Contrast,
+    rate: bool,
+    ends: Floats | None = None,
 ) -> Effect:
     """`sums` has the products of (1, values less their `shifts`), for each arm and each period.
 
     The arms are compared within periods, which count by how well they can show a difference. A
     ratio is linearised by the delta method, and covariates are regressed out (Deng et al., 2013).
+    `ends` are the least and the greatest value.
     """
     n, used, own = sums[..., 0, 0], contrast.weights != 0, len(metric.outcomes)
     with np.errstate(all="ignore"):
@@ -125,6 +133,13 @@ def effect_of(
         # What is left of a constant is rounding.
         squares *= squares > 1e-13 * np.einsum("ad,apdd->ap", slopes**2, sums[..., 1:, 1:])
         spreads = np.where(n > 1, squares / (n - 1), (squares.sum(axis=1) / free)[:, None])
+        if ends is not None:
+            usual = squares[used].sum() / free[used].sum()
+            mean = np.nansum((estimates * n.sum(axis=1))[used]) / n[used].sum()
+            room = abs(mean) if metric.per else min(mean - ends[0], ends[1] - mean)
+            if _lean(np.sqrt(usual) / room, contrast.weights[used], n[used].sum(axis=1)) > _SKEWED:
+                # A small arm that happens to lack the large values also looks too precise.
+                spreads = np.fmax(spreads, usual)
         variances = inflation * np.where(shares > 0, shares**2 * spreads / n, 0).sum(axis=1)
         if rate:
             # No events at all do not show that there can be none.
@@ -139,6 +154,13 @@ def effect_of(
         sides, nan=np.nan, posinf=np.nan, neginf=np.nan
     ).tolist()
     return Means(base, treated, base_error, treated_error, shared, float(df), information)
+
+
+def _lean(variation: float, weights: Floats, n: Floats) -> float:
+    """The least skewness of a contrast, from the values' spread over their room on one side."""
+    return float(
+        (variation - 1 / variation) * abs(np.sum(weights**3 / n**2)) / np.sum(weights**2 / n) ** 1.5
+    )
 
 
 def _regression(scatter: Floats, slopes: Floats, own: int) -> tuple[Floats, int]:

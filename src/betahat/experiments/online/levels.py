@@ -3,30 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 from scipy import special
 
 from betahat.core.arrays import Floats
+from betahat.experiments.classical.dunnett import any_beyond
 from betahat.experiments.online.effects import Effect
 from betahat.numeric import tails
-
-
-@cache
-def _normal_nodes() -> tuple[Floats, Floats]:
-    nodes = np.linspace(-8.5, 8.5, 341)
-    return nodes, np.exp(-nodes * nodes / 2) * (nodes[1] - nodes[0]) / math.sqrt(2 * math.pi)
-
-
-def _any_beyond(z: float, loadings: Floats) -> float:
-    """The chance that some |Z| exceeds z, where each has this share of one common normal error."""
-    nodes, weights = _normal_nodes()
-    common, rest = loadings[:, None] * nodes, np.sqrt(1 - loadings**2)[:, None]
-    outside = np.minimum(
-        special.ndtr((common - z) / rest) + special.ndtr((-common - z) / rest), 1 - 1e-16
-    )
-    return float(-np.expm1(np.log1p(-outside).sum(axis=0)) @ weights)
 
 
 @dataclass(frozen=True)
@@ -55,7 +39,7 @@ class Spending:
         loadings = None
         if shared and len(effects) > 1 and not horizon:
             loadings = np.array([x.base_error / (x.std_error or math.inf) for x in effects])
-            loadings = np.minimum(np.nan_to_num(loadings), 0.995)
+            loadings = np.nan_to_num(loadings)
         return cls(alpha, len(effects), families, loadings, horizon)
 
     def _reach(self, information: float) -> float:
@@ -81,7 +65,7 @@ class Spending:
         for _ in range(30):
             middle = (low + high) / 2
             low, high = (
-                (middle, high) if _any_beyond(middle, self.loadings) > alpha else (low, middle)
+                (middle, high) if any_beyond(middle, self.loadings, 2) > alpha else (low, middle)
             )
         return float(tails.two_sided(high))
 
@@ -95,5 +79,5 @@ class Spending:
             p_value = math.sqrt(1 + reach) * math.exp(-z * z / 2 * reach / (1 + reach))
         own = p_value * self.count
         if self.loadings is not None and z < 7:
-            own = _any_beyond(z, self.loadings)
+            own = any_beyond(z, self.loadings, 2)
         return min(own * self.families, 1.0)

@@ -10,7 +10,7 @@ from betahat.data.columns import composed
 from betahat.data.source import Source
 from betahat.formula.parser import parse_expression, parse_formula
 from betahat.formula.specification import matched
-from betahat.formula.syntax import Call, Chain, Constant, Name, Node
+from betahat.formula.syntax import Call, Chain, Constant, Group, Name, Node
 from betahat.formula.terms import expand
 
 # A description, several, or a name for each.
@@ -21,10 +21,14 @@ MAX_METRICS = 200
 
 @dataclass(frozen=True)
 class Value:
-    """An expression of columns, and how a unit's rows are rolled up into one value of it."""
+    """An expression of columns, and its `usual` roll-up over a unit's rows if it names none."""
 
     text: str
-    roll_up: str | None = None
+    usual: str | None = None
+
+
+def is_roll_up(node: Node) -> bool:
+    return isinstance(node, Call) and node.function in _ROLL_UPS
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,10 @@ class Metric:
     lower: bool = False
 
     @property
+    def kind(self) -> str:
+        return "quantile" if self.quantile else "ratio" if self.per else "mean"
+
+    @property
     def outcomes(self) -> tuple[Value, ...]:
         return (self.value, self.per) if self.per else (self.value,)
 
@@ -48,13 +56,12 @@ class Metric:
 
 
 def _value(node: Node, source: Source, usual: str | None = None) -> Value:
-    if not (isinstance(node, Call) and node.function in _ROLL_UPS):
-        if not node.columns:
-            raise FormulaError(f"The metric '{node.text}' uses no column of the data.")
-        return Value(matched(node, source).text, usual)
-    if len(node.operands) != 1 and (node.function != "count" or node.operands):
-        raise FormulaError(f"In the metric {node.text}, {node.function}() takes one column.")
-    return Value(matched(node.operands[0], source).text if node.operands else "1", node.function)
+    if _is_constant(node):
+        raise FormulaError(f"The metric '{node.text}' uses no column of the data.")
+    for call in filter(is_roll_up, node.walk()):
+        if len(call.children) != 1 and call.text != "count()":
+            raise FormulaError(f"In a metric, {call.text} must have one column in its brackets.")
+    return Value(matched(node, source).text, usual)
 
 
 def _quantile(node: Call) -> float:
@@ -66,11 +73,13 @@ def _quantile(node: Call) -> float:
 
 
 def _metric(name: str, text: str, source: Source) -> Metric:
-    if composed(text) in source or not set(text) & set("()/~`<>=*+"):
+    if composed(text).strip().casefold() in map(str.casefold, source.names):
         return Metric(name, Value(Name(source.resolve(text.strip())).text))
     covariates: tuple[Value, ...] = ()
     if "~" in text and (parsed := parse_formula(text)).response:
         terms = expand(matched(parsed.predictors, source)).products
+        if not terms:
+            raise FormulaError(f"The metric '{text}' must name its covariates after the '~'.")
         # What is known before the experiment is repeated on each of a unit's rows.
         covariates = tuple(_value(parse_expression(" * ".join(x)), source, "mean") for x in terms)
         node = parsed.response
@@ -81,25 +90,44 @@ def _metric(name: str, text: str, source: Source) -> Metric:
             raise FormulaError(f"The quantile '{name}' cannot have a covariate. Remove it.")
         share = _quantile(node)
         return Metric(name, _value(node.operands[0], source), quantile=share)
-    if (
-        isinstance(node, Chain)
-        and node.operators[-1] == "/"
-        and not _is_constant(node.operands[-1])
-    ):
+    while isinstance(node, Group):
+        node = node.operands[0]
+    if isinstance(node, Chain) and len(below := _divisors(node)) == 1:
+        rest = [
+            (x, y)
+            for x, y in zip(node.operators, node.operands[1:], strict=True)
+            if y is not below[0]
+        ]
         above = (
-            Chain(node.operands[:-1], node.operators[:-1])
-            if node.operators[1:]
+            Chain((node.operands[0], *(y for _, y in rest)), tuple(x for x, _ in rest))
+            if rest
             else node.operands[0]
         )
         if not _is_constant(above):
             return Metric(
-                name, _value(above, source), _value(node.operands[-1], source), covariates
+                name, _value(above, source, "sum"), _value(below[0], source, "sum"), covariates
             )
+    if (
+        isinstance(node, Chain)
+        and node.operators[0] in "+-*/"
+        and any(map(_divisors, node.children))
+    ):
+        raise FormulaError(
+            f"The metric '{text}' could be a ratio of totals or a mean of ratios. Write it as "
+            f"(a - b) / c for the first, or as I({node.text}) for the second."
+        )
     return Metric(name, _value(node, source), None, covariates)
 
 
+def _divisors(node: Node) -> list[Node]:
+    if isinstance(node, Group):
+        return _divisors(node.operands[0])
+    pairs = zip(node.operators, node.operands[1:], strict=True) if isinstance(node, Chain) else ()
+    return [operand for operator, operand in pairs if operator == "/" and not _is_constant(operand)]
+
+
 def _is_constant(node: Node) -> bool:
-    return not node.columns and node.text != "count()"
+    return not node.columns and "count()" not in node.text
 
 
 def names_in(option: str, given: object) -> list[str]:
@@ -130,7 +158,7 @@ def metrics_of(given: Metrics, lower: object, source: Source, rolled_up: bool) -
         require_choice("lower_is_better", name, names)
     metrics = [_metric(name, text, source) for name, text in zip(names, texts, strict=True)]
     for metric in () if rolled_up else metrics:
-        if any(value.roll_up for value in metric.outcomes):
+        if any(is_roll_up(parse_expression(value.text)) for value in metric.outcomes):
             raise OptionError(
                 f"The metric '{metric.name}' rolls up each unit's rows, so it needs the option "
                 "unit. "

@@ -7,11 +7,13 @@ import numpy as np
 from betahat.core.arrays import Floats
 from betahat.core.errors import DataError
 from betahat.core.numbers import number
-from betahat.data.columns import Block, Column, Labels, as_dates, as_labels, days, is_temporal
-from betahat.data.source import Source
+from betahat.data.columns import Column, Labels, as_dates, as_labels, days, is_temporal
+from betahat.data.source import Source, scattered
 
 LENGTHS = {"hour": 1 / 24, "day": 1.0, "week": 7.0}
-_MOST = 400
+_MOST_WHOLE, _PARTS, _SAMPLE = 400, 30, 4_000
+# A day in each unit of Unix time, which is taken to lie between 2001 and 2065.
+_UNIX_DAYS = (86_400, 86_400_000)
 
 
 def moments(name: str, column: Column) -> Floats:
@@ -30,56 +32,43 @@ def moments(name: str, column: Column) -> Floats:
 
 @dataclass(frozen=True)
 class Periods:
-    """Periods of one `length` from a `start`. The times run from `first` to `last`."""
+    """Periods of one `length` from a `start`. Times are over `unit`; most are in a `span`."""
 
     column: str
     dated: bool
+    unit: float
     start: float
     length: float
-    first: float
-    last: float
+    span: float
 
     @classmethod
     def of(cls, source: Source, name: str, period: str | float | None) -> "Periods":
-        def extent(block: Block) -> Floats:
-            column = block.columns[name]
-            x, dated = moments(name, column), isinstance(column, Labels) or column.dtype.kind == "M"
-            known = x[np.isfinite(x)]
-            return np.array(
-                [
-                    -known.min(initial=np.inf),
-                    known.max(initial=-np.inf),
-                    dated and known.size,
-                    (known % 1).any(),
-                ]
-            )
-
-        low, last, dated, fractional = source.fold(
-            [name], extent, lambda a, b: np.maximum(a, b)
-        ).tolist()
-        if (span := last + low) < 0:
-            raise DataError(f"The time '{name}' has no values. Name another column.")
+        column = source.take([name], scattered(source.n_rows, _SAMPLE)).columns[name]
+        x = moments(name, column)
+        if not (x := np.sort(x[np.isfinite(x)])).size:
+            raise DataError(f"The time '{name}' has hardly any values. Name another column.")
+        # A stray date must not set the periods.
+        x = x[x.size // 50 : x.size - x.size // 50]
+        unit = next((day for day in _UNIX_DAYS if 11_500 < x[0] / day <= x[-1] / day < 35_000), 1)
+        dated, x = unit > 1 or isinstance(column, Labels) or column.dtype.kind == "M", x / unit
+        span, fractional = float(x[-1] - x[0]), (x % 1).any()
         if period is not None:
             length = LENGTHS[period] if isinstance(period, str) else float(period)
         elif dated:
-            length = (
-                1 / 24
-                if span < 3 and fractional
-                else 1
-                if span < _MOST
-                else 7 * (span // (7 * _MOST) + 1)
-            )
+            length = 1 / 24 if span < 3 and fractional else 1
         else:
-            length = 1 if not fractional and span < _MOST else span / 30 * (1 + 1e-9) or 1
-        if span / length > 10 * _MOST:
+            length = 1 if not fractional and span < _MOST_WHOLE else span / _PARTS or 1
+        if span / length > 10 * _MOST_WHOLE:
             raise DataError(
                 f"The time '{name}' spans {span / length:,.0f} such periods. Use longer ones."
             )
-        return cls(name, bool(dated), float(np.floor(-low)) if dated else -low, length, -low, last)
+        return cls(name, dated, unit, float(np.floor(x[0]) if dated else x[0]), length, span)
 
     def __call__(self, column: Column) -> Column:
-        """Each row's period, from 0."""
-        places = np.floor((moments(self.column, column) - self.start) / self.length + 1e-9)
+        """Each row's period."""
+        places = np.floor(
+            (moments(self.column, column) / self.unit - self.start) / self.length + 1e-9
+        )
         return as_labels(np.where(np.isfinite(places), places, np.nan))
 
     def label(self, period: int) -> str:

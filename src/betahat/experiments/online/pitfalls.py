@@ -11,16 +11,22 @@ from betahat.core.errors import listed, quoted
 from betahat.core.numbers import number, p_clause, percent
 from betahat.core.values import Finding
 from betahat.data.columns import Block
-from betahat.experiments.online.analysis import UNKNOWN, Analysis, independence_p_value, is_rate
+from betahat.experiments.online.analysis import (
+    UNKNOWN,
+    Analysis,
+    dated,
+    independence_p_value,
+    is_rate,
+)
 from betahat.experiments.online.effects import effect_of
 from betahat.experiments.online.metrics import Metric
 from betahat.experiments.online.quantiles import FEWEST_BEYOND
-from betahat.experiments.online.tallies import values_of
+from betahat.experiments.online.tallies import trimmed, values_of
 from betahat.formula.evaluation import columns_of
 from betahat.numeric import tails
 
 _DOUBTFUL, _BROKEN = 0.01, 0.001
-_FEWEST_EVENTS = 5
+_FEWEST_EVENTS, _MANY_UNITS = 5, 1_000
 # Extreme values are reported if they make this share of a metric's variance.
 _DOMINANT = 0.25
 
@@ -31,7 +37,7 @@ def split_p_value(counts: Floats, planned: Floats) -> float:
 
 
 def split_findings(analysis: Analysis, planned: Floats, stated: bool) -> Iterator[Finding]:
-    counts, (_, by_period, _) = analysis.counts, analysis.by_period
+    counts, by_period = analysis.counts, dated(*analysis.by_period[:2])
     if analysis.stratified:
         shares = by_period[0] / by_period.sum(axis=0)
         alone = int(by_period[:, ~by_period.all(axis=0)].sum())
@@ -43,7 +49,8 @@ def split_findings(analysis: Analysis, planned: Floats, stated: bool) -> Iterato
             "compared within periods, and a quantile gets no interval."
             + f" {alone:,} units are in periods that lack a variant, and cannot be compared."
             * bool(alone),
-            "If the change was not planned, find its cause. A period should not span a change.",
+            "If the change was not planned, units may have been lost, which no comparison "
+            "repairs. Find its cause. A period should not span a change.",
         )
     if (stated or not analysis.stratified) and (
         p_value := split_p_value(counts, planned)
@@ -73,6 +80,15 @@ def missing_findings(analysis: Analysis) -> Iterator[Finding]:
                     f"{metric.name} ({' / '.join(map(percent, gone / counts))}, "
                     f"{p_clause(p_value)})"
                 )
+    periods, by_period, _ = analysis.by_period
+    if periods[-1] == "(missing)":
+        fate = (
+            "are left out, since the split changes"
+            if analysis.stratified
+            else "are not in the plot over time"
+        )
+        message = f"{by_period[:, -1].sum():,.0f} units have no time, and {fate}."
+        yield Finding("missing_times", message, "Find out why they lack one.")
     if lost:
         yield Finding(
             "rows_dropped",
@@ -91,48 +107,66 @@ def missing_findings(analysis: Analysis) -> Iterator[Finding]:
         )
 
 
+def _fences(analysis: Analysis, text: str) -> tuple[float, float]:
+    """Where a sample met too few values to tell, only the far half of the range is extreme."""
+    reading = analysis.reading
+    if math.isfinite(reading.fences[text][1]) or text in reading.binary - analysis.found.fractional:
+        return reading.fences[text]
+    ends, shift = analysis.found.ends[reading.texts.index(text)], reading.shifts[text]
+    reach = (
+        float(np.abs(ends - shift).max()) / 2 if analysis.source.n_rows >= _MANY_UNITS else math.inf
+    )
+    return shift - reach, shift + reach
+
+
+def _first_row(analysis: Analysis, text: str, value: float) -> str:
+    learnt = analysis.reading.learnt
+
+    def place(block: Block) -> list[int]:
+        hits = np.flatnonzero(np.isclose(values_of(text, block, learnt), value, 1e-6, 0))
+        return [block.start + int(hit) for hit in hits[:1]]
+
+    row = next(x for hits in analysis.source.map(columns_of([text]), place) for x in hits)
+    return (
+        f"row {row + 1}" if analysis.rows is None else f"the unit of row {analysis.rows[row] + 1}"
+    )
+
+
 def outlier_findings(analysis: Analysis) -> Iterator[Finding]:
     reading, told = analysis.reading, set()
-    for i, metric in enumerate(analysis.metrics):
-        text = metric.value.text
+    places = ((i, x, j) for i, x in enumerate(analysis.metrics) for j in range(len(x.outcomes)))
+    for i, metric, j in places:
+        text = metric.outcomes[j].text
         (low, high), (least, most) = (
             analysis.found.ends[reading.texts.index(text)],
-            reading.fences[text],
+            _fences(analysis, text),
         )
         if metric.quantile or text in told or not (low < least or high > most):
             continue
-        rest = analysis.without_extremes(metric)
+        rest = analysis.again(trimmed(reading, metric, {text: (least, most)}))
         sums = [x.by_period[2][at].sum(axis=(0, 1)) for x, at in ((analysis, i), (rest, 0))]
-        whole, left = (x[1, 1] - x[0, 1] ** 2 / max(x[0, 0], 1) for x in sums)
-        if left > (1 - _DOMINANT) * whole:
-            continue
-        told.add(text)
+        whole, left = (x[j + 1, j + 1] - x[0, j + 1] ** 2 / max(x[0, 0], 1) for x in sums)
         worst, count = (
             float(high if high - most > least - low else low),
             int(sums[0][0, 0] - sums[1][0, 0]),
         )
-
-        def place(block: Block, text: str = text, worst: float = worst) -> list[int]:
-            hits = np.flatnonzero(
-                np.isclose(values_of(text, block, reading.learnt), worst, 1e-9, 0)
-            )
-            return [block.start + int(hit) for hit in hits[:1]]
-
-        row = next(x for hits in analysis.source.map(columns_of([text]), place) for x in hits)
+        # Many values that far out are the metric itself, and no exception.
+        if left > (1 - _DOMINANT) * whole or (count > 3 and math.isinf(reading.fences[text][1])):
+            continue
+        told.add(text)
         first: Any = rest.results[0]
+        figures = [number(first[name], 3) for name in ("estimate", "conf_low", "conf_high")]
         yield Finding(
             "extreme_values",
-            f"Extreme values make {percent(1 - left / whole)} of the variance of {metric.name}. "
-            "They are in "
-            f"{count:,} of the units, as far as {number(worst)} in "
-            f"{'row' if analysis.rows is None else 'the unit of row'} "
-            f"{(row if analysis.rows is None else analysis.rows[row]) + 1}, and they were kept. "
-            "Without them, "
-            f"the effect of {first['variant']} is {number(first['estimate'], 3)} "
-            f"({number(first['conf_low'], 3)} "
-            f"to {number(first['conf_high'], 3)}).",
-            "Look for bots or errors. Remove them, or cap the metric with pmin(), by a rule that "
-            "ignores the variant.",
+            f"Extreme values make {percent(1 - left / whole)} of the variance of "
+            f"{'the denominator of ' * j}{metric.name}. They are in {count:,} of the units, as "
+            "far as "
+            f"{number(worst)} in {_first_row(analysis, text, worst)}, and they were kept. Without "
+            "them, "
+            f"the effect of {first['variant']} is {figures[0]} ({figures[1]} to {figures[2]}).",
+            f"Look for bots or errors. Remove them, or cap the metric as in "
+            f"pmin({'x' if analysis.rows is None else 'sum(x)'}, 500), by a rule that ignores the "
+            "variant.",
         )
 
 
@@ -140,10 +174,11 @@ def power_findings(analysis: Analysis, smallest_lift: float) -> Iterator[Finding
     weak, stuck, few = {}, dict[str, None](), []
     rows: Any = analysis.results
     for row in (row for row in rows if row["decision"] == UNKNOWN):
+        name = row["term"] + f" for {row['variant']}" * (len(analysis.arms.contrasts) > 1)
         if math.isnan(row["conf_low"]):
             stuck[row["term"]] = None
         elif row["control"] > 0 and (lift := row["detectable"] / row["control"]) > smallest_lift:
-            weak[row["term"]] = f"{row['term']} ({percent(lift)})"
+            weak[name] = f"{name} ({percent(lift)})"
     for metric, sums in zip(analysis.metrics, analysis.by_period[2], strict=True):
         n, events = sums[..., 0, :2].sum(axis=1).T
         if is_rate(metric, analysis.reading, analysis.found):
@@ -166,9 +201,8 @@ def power_findings(analysis: Analysis, smallest_lift: float) -> Iterator[Finding
         yield Finding(
             "no_interval",
             f"These metrics have no interval: {quoted(stuck)}.",
-            "A mean needs values that vary, a ratio a total to divide by, and a quantile "
-            f"{FEWEST_BEYOND} "
-            "units on each side of it.",
+            "That takes values that vary, and a period with both variants. A quantile needs a "
+            f"steady split, and {FEWEST_BEYOND} units on each side of it.",
         )
 
 

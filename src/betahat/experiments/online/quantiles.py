@@ -14,6 +14,7 @@ from betahat.experiments.online.effects import NO_LIMITS
 from betahat.experiments.online.metrics import Metric
 from betahat.experiments.online.tallies import Reading, cells_of, values_of
 from betahat.formula.evaluation import columns_of
+from betahat.numeric import tails
 
 _RESAMPLES = 20_000
 # With fewer units than this on either side of a quantile, the bootstrap covers too seldom.
@@ -43,9 +44,12 @@ class Quantiles:
         if math.isnan(gaps[0]):
             return NO_LIMITS
         beyond = min(np.count_nonzero(gaps <= 0), np.count_nonzero(gaps >= 0))
-        return (self.treated - self.base) / (self.std_error or math.nan), min(
-            1.0, float(2 * (beyond + 1) / (gaps.size + 1))
+        z, p_value = (
+            (self.treated - self.base) / (self.std_error or math.nan),
+            min(1.0, float(2 * (beyond + 1) / (gaps.size + 1))),
         )
+        # Beyond the last draw, the normal tail takes over.
+        return z, p_value if beyond else float(np.fmin(p_value, np.nan_to_num(tails.two_sided(z))))
 
     def limits(self, alpha: float) -> tuple[float, float]:
         return _middle(self.treateds - self.bases, alpha)
@@ -56,7 +60,11 @@ class Quantiles:
 
 def _middle(values: Floats, alpha: float) -> tuple[float, float]:
     ordered, outside = np.sort(values), max(int(alpha / 2 * (values.size + 1)) - 1, 0)
-    return float(ordered[outside]), float(ordered[-1 - outside])
+    reach = 0.0 if outside else tails.critical(1 - alpha) * float(values.std())
+    middle = ordered[values.size // 2]
+    return float(min(ordered[outside], middle - reach)), float(
+        max(ordered[-1 - outside], middle + reach)
+    )
 
 
 def _sorted_arms(metric: Metric, reading: Reading, source: Source, arms: Arms) -> list[Floats]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from betahat.experiments.classical.ratios import risk_ratio
 from betahat.numeric import tails
 
 
@@ -82,18 +83,7 @@ class Rates:
         return _edge(seen, -1, rejected), _edge(seen, 1, rejected)
 
     def ratio_limits(self, alpha: float) -> tuple[float, float]:
-        square, n = tails.critical(1 - alpha) ** 2, self.n0 + self.n1
-
-        def rejected(log: float) -> bool:
-            ratio, events = math.exp(log), self.x0 + self.x1
-            b = ratio * (self.n1 + self.x0) + self.n0 + self.x1
-            base = 2 * events / (b + math.sqrt(max(b * b - 4 * n * ratio * events, 0)))
-            variance = self._variance(base, min(ratio * base, 1), ratio)
-            return (self.treated - ratio * self.base) ** 2 > square * variance
-
         if not self.x0:
             return math.nan, math.nan
-        seen = math.log(max(self.treated / self.base, 1e-20))
-        return math.exp(_edge(seen, -50, rejected)) * bool(self.x1), math.exp(
-            _edge(seen, 50, rejected)
-        )
+        _, low, high = risk_ratio((self.x1, self.x0), (self.n1, self.n0), tails.critical(1 - alpha))
+        return low, high

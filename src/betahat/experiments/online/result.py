@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from betahat.core.charts import Axis, Band, Chart, Intervals, Layer, Line, Panel, Rule
+from betahat.core.charts import Axis, Band, Chart, Intervals, Layer, Line, Panel, Points, Rule
 from betahat.core.errors import OptionError, listed
 from betahat.core.numbers import number, p_clause, percent
 from betahat.core.values import Cell, Columns, Facts, Page, Part, Table
@@ -17,9 +17,15 @@ from betahat.experiments.online.analysis import INTERACTS, UNKNOWN
 from betahat.results.result import NOT_SAVED, Result
 
 Rows = tuple[Mapping[str, Any], ...]
-_SENTENCES, _PANELS, _SEGMENT_ROWS = 12, 12, 60
+_SENTENCES, _PANELS, _SEGMENT_ROWS, _MOST_BARS = 12, 12, 60, 40
 _HEADERS = {
-    **{"term": "Metric", "variant": "Variant", "decision": "Decision", "control": "Control"},
+    **{
+        "term": "Metric",
+        "kind": "Kind",
+        "variant": "Variant",
+        "decision": "Decision",
+        "control": "Control",
+    },
     **{"treatment": "Treated", "estimate": "Difference", "interval": "Interval", "lift": "Lift"},
     **{"p_value": "p", "adjusted_p_value": "Adjusted p", "level": "", "n": "Units"},
 }
@@ -143,7 +149,7 @@ class Experiment(Result):
         shown = self.results if len(decided) <= _SENTENCES else decided[:_SENTENCES]
         parts: list[Part] = [
             Facts("Decisions", [(row["term"], _verdict(row)) for row in shown]),
-            self._table("Effects", self.results, ("term", "variant"), self._method),
+            self._table("Effects", self.results, ("term", "kind", "variant"), self._method),
         ]
         total = sum(self.counts)
         arms: dict[str, Any] = {
@@ -151,8 +157,10 @@ class Experiment(Result):
             "n": self.counts,
             "Share": [percent(x / total) for x in self.counts],
         }
-        arms["Planned"] = [percent(x) for x in self.planned]
-        note = f"The split against the plan: {p_clause(self.split_p_value)}."
+        note = "The split changes over time."
+        if not self.stratified:
+            arms["Planned"] = [percent(x) for x in self.planned]
+            note = f"The split against the plan: {p_clause(self.split_p_value)}."
         parts.append(
             Table(
                 "Variants", arms, _HEADERS, note + f" A unit is one {self.unit}." * bool(self.unit)
@@ -234,7 +242,22 @@ class Experiment(Result):
                 Line(x, own["so_far"], "So far"),
                 Intervals(x, own["estimate"], own["conf_low"], own["conf_high"], "Each period"),
             ]
-            panels.append(Panel("{}: {}".format(*key), across, Axis("Difference"), layers))
+            # The first periods' band is so wide that it would flatten the rest.
+            seen = np.concatenate(
+                [
+                    [0],
+                    own["estimate"],
+                    *(own[x][len(rows) // 4 :] for x in ("so_far_low", "so_far_high")),
+                ]
+            )
+            low, high = np.nanmin(seen), np.nanmax(seen)
+            up = Axis(
+                "Difference",
+                limits=(low - (high - low) / 3, high + (high - low) / 3) if high > low else None,
+            )
+            if len(rows) > _MOST_BARS:
+                layers[-1] = Points(x, own["estimate"], "Each period")
+            panels.append(Panel("{}: {}".format(*key), across, up, layers))
         if self.stratified:
             share = Axis(f"Share of {self.arms[0]}", limits=(0, 1))
             panels.append(Panel("The split", across, share, [Line(x, own["control_share"])]))

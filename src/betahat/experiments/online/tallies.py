@@ -30,6 +30,9 @@ MAX_CELLS = 20_000
 _SAMPLE = 4_000
 # A value is extreme at this many times as far from the median as 95% of those that differ from it.
 _EXTREME = 30
+_ANSWERS = dict.fromkeys(("no", "n", "não", "nao", "không", "false"), 0) | dict.fromkeys(
+    ("yes", "y", "sí", "si", "sim", "có", "true"), 1
+)
 
 
 def values_of(text: str, block: Block, learnt: Learnt) -> Array:
@@ -39,15 +42,14 @@ def values_of(text: str, block: Block, learnt: Learnt) -> Array:
         return value
     if isinstance(value, Labels) and value.logical and value.codes.min() >= 0:
         return value.codes
-    try:
-        return numeric(text, value, block)
-    except DataError as error:
-        if isinstance(value, Labels) and np.count_nonzero(value.counts()) <= 2:
+    if isinstance(value, Labels) and not value.logical:
+        answers = [_ANSWERS.get(level_text(level).strip().casefold()) for level in value.levels]
+        if answers and None not in answers:
+            return value.spread(np.array(answers, float), np.nan)
+        if 0 < np.count_nonzero(value.counts()) <= 2:
             example = f'{text} == "{level_text(value.levels[-1])}"'
-            raise DataError(
-                f"The metric {text} holds text. For a rate, write '{example}'."
-            ) from error
-        raise
+            raise DataError(f"The metric {text} holds text. For a rate, write '{example}'.")
+    return numeric(text, value, block)
 
 
 @dataclass(frozen=True)
@@ -251,7 +253,8 @@ def tally(
         return source.fold(columns, summarise, Tally.__add__)
 
 
-def only(reading: Reading, metrics: Sequence[Metric], *, trimmed: bool = False) -> Reading:
-    """The reading of some of the metrics."""
-    shifts = {x.text: reading.shifts[x.text] for metric in metrics for x in metric.values}
-    return replace(reading, metrics=metrics, shifts=shifts, trimmed=trimmed)
+def trimmed(reading: Reading, metric: Metric, fences: Mapping[str, tuple[float, float]]) -> Reading:
+    """The reading of one metric, without what lies beyond these fences."""
+    shifts = {x.text: reading.shifts[x.text] for x in metric.values}
+    own = {text: fences.get(text, (-math.inf, math.inf)) for text in shifts}
+    return replace(reading, metrics=[metric], shifts=shifts, fences=own, trimmed=True)

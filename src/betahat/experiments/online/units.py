@@ -2,13 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from betahat.core.arrays import Array, Floats, Ints, sums_by
-from betahat.core.errors import DataError
+from betahat.core.errors import DataError, FormulaError
 from betahat.core.numbers import percent
 from betahat.core.values import Finding
 from betahat.data.columns import Block, Column, Labels, as_labels, joined, level_text
@@ -16,15 +16,17 @@ from betahat.data.identifiers import FEWEST_IDENTIFIED, named_as_identifier
 from betahat.data.keys import keys_of
 from betahat.data.source import Source
 from betahat.data.subset import Held
-from betahat.experiments.online.metrics import Metric, Value
+from betahat.experiments.online.metrics import Metric, Value, is_roll_up
 from betahat.experiments.online.periods import Periods, moments
 from betahat.experiments.online.tallies import values_of
 from betahat.formula.evaluation import columns_of, evaluate, incomplete_rows, learn_calls
-from betahat.formula.syntax import Name
+from betahat.formula.parser import parse_expression
+from betahat.formula.syntax import Call, Constant, Name, Node
 
 _PERSON = re.compile(
-    r"(?i)^(user|usu[aá]rio|customer|cliente?|visitor|player|member|account|device|uid)[\W_]?(id)?$"
+    r"(?i)^(user|usu[aá]rio|customer|cliente?|visitor|player|member|account|device|uid|e?mail|cookie)[\W_]?(id)?$"
 )
+_USER = re.compile(r"(?i)(user|usu[aá]rio|customer|cliente|visitor|player|uid)[\W_]?(id)?$")
 _ROWS_COMPARED = 500_000
 
 
@@ -119,52 +121,112 @@ def roll_up(
         entries = _extreme(np.fmin, units, times, count)
         columns[periods.column], late = (
             entries[kept],
-            times - entries[units] > (periods.last - periods.first) / 4,
+            times - entries[units] > periods.span * periods.unit / 4,
         )
-    texts = [value.text for metric in metrics for value in metric.values]
-    learnt = learn_calls(texts, source)
-
-    def rolled(value: Value, only: Array | None = None, note: str = "") -> Value:
-        def read(block: Block) -> tuple[Array, bool]:
-            own, x = evaluate(value.text, block, learnt), values_of(value.text, block, learnt)
-            incomplete_rows({value.text: own}, block, learnt)
-            return x, isinstance(own, Labels)
-
-        name = f"{value.roll_up or ''}({value.text}){note}"
-        if name not in columns:
-            parts = list(source.map(columns_of([value.text]) or [unit], read))
-            x, how = np.concatenate([x for x, _ in parts], dtype=float)[named], value.roll_up
-            how = how or ("any" if parts[0][1] else "sum")
-            x = x if only is None else np.where(only, x, 0 if how != "count" else np.nan)
-            columns[name] = _rolled(how, units, x, count)[kept]
-        return Value(Name(name).text)
-
+    roller = _Roller(source, unit, named, units, count)
     own = [
         replace(
             x,
-            value=rolled(x.value),
-            per=x.per and rolled(x.per),
-            covariates=tuple(map(rolled, x.covariates)),
+            value=roller.value(x.value),
+            per=x.per and roller.value(x.per),
+            covariates=tuple(map(roller.value, x.covariates)),
         )
         for x in metrics
     ]
-    fading = [
-        Metric(x.name, rolled(x.value, late, " late"), rolled(x.value, ~late, " early"))
-        for x in metrics
-        if late is not None
-        and late.any()
-        and not x.quantile
-        and x.value.roll_up in (None, "sum", "any", "count")
-    ]
+    fading = [y for x in metrics if late is not None and late.any() for y in roller.fading(x, late)]
+    columns |= {name: x[kept] for name, x in roller.columns.items()}
     findings = [*_about_units(unit, keys.size - rows.size, count - kept.size, count)]
-    return RolledUp(
-        Held(Block(0, kept.size, columns), source),
-        own,
-        fading,
-        rows[firsts[kept]],
-        count - kept.size,
-        findings,
-    )
+    findings += _about_blanks(roller.blanks, arms[firsts])
+    held = Held(Block(0, kept.size, columns), source)
+    return RolledUp(held, own, fading, rows[firsts[kept]], count - kept.size, findings)
+
+
+class _Roller:
+    """Makes `columns` with a value for each unit. `blanks` has the units that a sum took for 0."""
+
+    def __init__(
+        self, source: Source, unit: str, named: Ints | slice, units: Ints, count: int
+    ) -> None:
+        self._source, self._unit, self._named, self._units, self._count = (
+            source,
+            unit,
+            named,
+            units,
+            count,
+        )
+        self.columns: dict[str, Floats] = {}
+        self.blanks: dict[str, Array] = {}
+
+    def _read(self, text: str) -> tuple[Floats, bool]:
+        """The values of the rows, and whether they are yes or no."""
+        learnt = learn_calls([text], self._source)
+
+        def read(block: Block) -> tuple[Array, bool]:
+            own = evaluate(text, block, learnt)
+            incomplete_rows({text: own}, block, learnt)
+            return values_of(text, block, learnt), isinstance(own, Labels)
+
+        parts = list(self._source.map(columns_of([text]) or [self._unit], read))
+        return np.concatenate([x for x, _ in parts], dtype=float)[self._named], parts[0][1]
+
+    def _column(self, how: str | None, text: str) -> Name:
+        if (name := f"{how or ''}({text})") not in self.columns:
+            x, logical = self._read(text)
+            how = how or ("any" if logical else "sum")
+            self.columns[name] = _rolled(how, self._units, x, self._count)
+            if how in ("sum", "any") and (gaps := np.isnan(x)).any():
+                blank = sums_by(self._units, ~gaps * 1.0, self._count) == 0
+                if x.size == self._count:
+                    # With a row for each unit, a blank is a value that is not known.
+                    self.columns[name][blank] = np.nan
+                elif blank.any():
+                    self.blanks[text] = blank
+        return Name(name)
+
+    def _rewritten(self, node: Node) -> Node:
+        if isinstance(node, Call) and is_roll_up(node):
+            return self._column(node.function, node.operands[0].text if node.operands else "1")
+        if isinstance(node, Name):
+            raise FormulaError(
+                f"Beside a roll-up, {node.text} needs its own, such as sum({node.text})."
+            )
+        parts = tuple(map(self._rewritten, node.children))
+        return replace(node, operands=parts) if parts else node  # type: ignore[call-arg]
+
+    def value(self, value: Value) -> Value:
+        node = parse_expression(value.text)
+        named = any(map(is_roll_up, node.walk()))
+        return Value(
+            (self._rewritten(node) if named else self._column(value.usual, value.text)).text
+        )
+
+    def fading(self, metric: Metric, late: Array) -> Iterator[Metric]:
+        """The metric's total in units' late rows over that in early ones, if it has totals."""
+        node = parse_expression(metric.value.text)
+        if isinstance(node, Call) and node.function in ("sum", "any", "count"):
+            node = node.operands[0] if node.function != "count" else Constant(1.0)
+        if not (metric.quantile or any(map(is_roll_up, node.walk()))):
+            x, names = (
+                np.nan_to_num(self._read(node.text)[0]),
+                [f"{x} {node.text}" for x in ("late", "early")],
+            )
+            for name, rows in zip(names, (late, ~late), strict=True):
+                self.columns[name] = sums_by(self._units, x * rows, self._count)
+            yield Metric(metric.name, Value(Name(names[0]).text), Value(Name(names[1]).text))
+
+
+def _about_blanks(blanks: Mapping[str, Array], arms: Ints) -> Iterator[Finding]:
+    groups = np.unique(arms, return_inverse=True)[1]
+    for text, blank in blanks.items():
+        shares = sums_by(groups, blank * 1.0) / np.bincount(groups)
+        yield Finding(
+            "blanks_as_zero",
+            f"{np.count_nonzero(blank):,} units have only blanks in {text}, and count as 0. That "
+            "is "
+            f"from {percent(shares.min())} to {percent(shares.max())} of a variant.",
+            "That is right if nothing happened to them. If their values were lost, it biases the "
+            "result.",
+        )
 
 
 def _rolled(how: str, units: Ints, x: Floats, count: int) -> Floats:
@@ -202,7 +264,7 @@ def repeated_units(
     """Look in the columns that are named like identifiers for rows that are not independent."""
     free = [x for x in source.names if x not in used and x not in source.origin.problems]
     people = [name for name in free if _PERSON.search(name)]
-    for name in (people or [x for x in free if named_as_identifier(x)])[:3]:
+    for name in [*dict.fromkeys([*people, *filter(named_as_identifier, free)])][:4]:
         keys, nameless = keys_of(source, name)
         if keys.dtype.kind not in "iuf" or (keys[1:] > keys[:-1]).all():
             continue
@@ -223,8 +285,8 @@ def repeated_units(
         repeated = int(np.count_nonzero(np.bincount(units) > 1))
         crossed = np.unique(units[(arms != arms[firsts][units]) & (arms >= 0)]).size
         # The identifiers of shops or products repeat too, but in every variant.
-        nested = firsts.size >= FEWEST_IDENTIFIED and crossed < repeated / 4
-        if not (people or nested or firsts.size > 0.8 * rows.size):
+        unique, nested = firsts.size > 0.8 * rows.size, crossed < repeated / 4
+        if not (unique or (firsts.size >= FEWEST_IDENTIFIED and (nested or _USER.match(name)))):
             continue
         about, severe = "About " * (share < 1), firsts.size < 0.99 * rows.size
         remedy = f"If '{name}' is what was randomised, give it as the option unit."
