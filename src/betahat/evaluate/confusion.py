@@ -26,8 +26,9 @@ from betahat.evaluate.cases import (
     whole_column,
 )
 from betahat.evaluate.judgement import Judgement
-from betahat.evaluate.rates import at_least, cell, exact_limits, rate_parts, share
+from betahat.evaluate.rates import cell, rate_parts, share
 from betahat.formula.specification import PerRow
+from betahat.numeric.proportions import at_least, exact_limits
 from betahat.results.result import call_text
 from betahat.results.supervised import Supervised
 

@@ -14,9 +14,9 @@ from betahat.core.errors import DataError
 from betahat.core.values import Finding
 from betahat.data.source import Source
 from betahat.ensembles.voted import Vote
-from betahat.evaluate.rates import at_least
 from betahat.formula.evaluation import columns_of
 from betahat.formula.frame import ModelFrame
+from betahat.numeric.proportions import at_least
 from betahat.results.fingerprints import fingerprints
 from betahat.results.supervised import Supervised
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from betahat.core.arrays import Floats, Ints
 from betahat.evaluate.ranking import Ranking
-from betahat.evaluate.rates import exact_limits, rate_parts, share
+from betahat.evaluate.rates import rate_parts, share
+from betahat.numeric.proportions import exact_limits
 
 _KEPT_STEPS = 200
 _CALIBRATION_GROUPS = 10

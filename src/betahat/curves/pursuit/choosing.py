@@ -50,10 +50,10 @@ class _Fold:
         """The squared error of each held-out row, under some terms or under the mean."""
         training = self.search.whole
         if ridges is None:
-            return np.square(self._y - float(training.w @ training.y) / training.n)
+            return np.asarray((self._y - float(training.w @ training.y) / training.n) ** 2)
         reach = reach_of(ridges.directions @ training.x.T)
         heights = ridges.within(reach, ridges.directions @ self._x.T)
-        return np.square(self._y - heights.sum(axis=0))
+        return np.asarray((self._y - heights.sum(axis=0)) ** 2)
 
 
 def choose(sample: Sample, most: int | None, folds: int, seed: int) -> Choice:

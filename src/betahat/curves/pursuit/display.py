@@ -126,7 +126,7 @@ def _partial_residuals(fit: "ProjectionPursuit") -> tuple[Floats, Floats] | None
 
 
 def ridge_chart(fit: "ProjectionPursuit") -> Chart:
-    grid = np.linspace(*fit.ridges.knots[:, [0, -1]].T, 200, axis=1)
+    grid = np.linspace(fit.ridges.knots[:, 0], fit.ridges.knots[:, -1], 200, axis=1)
     curves, rows = fit.ridges.within(fit.reach, grid), _partial_residuals(fit)
     values = curves if rows is None else np.hstack([curves, rows[1]])
     margin = 0.05 * (float(np.ptp(values)) or 1)

@@ -18,7 +18,7 @@ _FIRST_STRENGTHS = (0.1, 3.0)
 @cache
 def levels(count: int) -> Floats:
     """The share of the rows below each of `count` knots. They are closer in the tails."""
-    return (1 - np.cos(np.linspace(0, np.pi, count))) / 2
+    return np.asarray((1 - np.cos(np.linspace(0, np.pi, count))) / 2)
 
 
 def knots_for(z: Floats, count: int) -> Floats:

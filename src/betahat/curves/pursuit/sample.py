@@ -98,8 +98,8 @@ class Sample:
             x, gram = self.x[rows], np.zeros((size, size))
             z, dense = ridges.directions @ x.T, np.empty((len(x), width))
             room = np.empty(z.shape), np.empty(terms, np.intp), np.empty((terms, 3))
-            splines = ridges.knots, ridges.coefficients
-            linearise(x, z, self.y[rows], self.w[rows], *splines, dense, gram, *room)
+            y, w = self.y[rows], self.w[rows]
+            linearise(x, z, y, w, ridges.knots, ridges.coefficients, dense, gram, *room)
             gram[:width, :width] = dense.T @ dense
             return gram
 
