@@ -1,6 +1,7 @@
 """Penalised IRLS, with the smoothing parameters chosen afresh from each pass over the rows."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +20,8 @@ from betahat.regression.theta import best_theta, moment_estimate
 _MOST_ITERATIONS, _UNDAMPED = 100, 12
 # With more rows than this, a sample gives the start, and the weights' drift no longer matters.
 _SAMPLE, _MANY = 20_000, 60_000
+# A likelihood, coefficients, their sums, and the penalties in good units.
+_Start = tuple[Likelihood, Floats, Sums, Floats]
 
 
 @dataclass(frozen=True)
@@ -65,24 +68,28 @@ def _pulls(likelihood: Likelihood, beta: Floats, point: Point, kept: Ints) -> tu
     return point.drifts @ of_beta[kept] / 2, of_theta / 2
 
 
-def _start(
+def _warm_start(
     likelihood: Likelihood, penalties: Floats, method: str, free_theta: bool
-) -> tuple[Likelihood, Floats, Sums, Floats, Floats]:
-    """Coefficients, their sums, the penalties in good units, and the logs of their parameters."""
-    logs = np.zeros(len(penalties))
+) -> _Start | None:
+    """The fit to a sample, if it beats a flat fit on all the rows. With rare events it may not."""
+    part = replace(likelihood, frame=likelihood.frame.sampled(_SAMPLE), n=_SAMPLE)
+    if not (pilot := smoothed(part, penalties, method, free_theta)).converged:
+        return None
+    own = replace(likelihood, family=pilot.likelihood.family)
+    sums, flat = own.sums(pilot.beta), replace(own, frame=own.frame.without_terms())
+    if not sums.deviance < flat.sums(flat.flat_start(), curvature=False).deviance:
+        return None
+    return own, pilot.beta, sums, _balanced(penalties, sums.gram)
+
+
+def _cold_start(likelihood: Likelihood, penalties: Floats) -> _Start:
     if likelihood.family == GAUSSIAN:
         sums = likelihood.sums(beta := likelihood.flat_start())
-        return likelihood, beta, sums, _balanced(penalties, sums.gram), logs
-    if likelihood.n > _MANY:
-        part = replace(likelihood, frame=likelihood.frame.sampled(_SAMPLE), n=_SAMPLE)
-        pilot = smoothed(part, penalties, method, free_theta)
-        own = replace(likelihood, family=pilot.likelihood.family)
-        if pilot.converged and (sums := own.sums(pilot.beta)).deviance < math.inf:
-            return own, pilot.beta, sums, _balanced(penalties, sums.gram), logs
+        return likelihood, beta, sums, _balanced(penalties, sums.gram)
     if (first := likelihood.sums(None)).deviance < math.inf:
         penalties = _balanced(penalties, first.gram)
     rough = maximise(replace(likelihood, penalty=penalties.sum(axis=0)), rough=True)
-    return likelihood, rough.beta, rough.sums.plain or rough.sums, penalties, logs
+    return likelihood, rough.beta, rough.sums.plain or rough.sums, penalties
 
 
 def smoothed(likelihood: Likelihood, penalties: Floats, method: str, free_theta: bool) -> Smoothed:
@@ -90,7 +97,18 @@ def smoothed(likelihood: Likelihood, penalties: Floats, method: str, free_theta:
 
     With REML, that is where Laplace's approximation to the restricted likelihood is level.
     """
-    likelihood, beta, sums, penalties, logs = _start(likelihood, penalties, method, free_theta)
+    if likelihood.family != GAUSSIAN and likelihood.n > _MANY:
+        # What goes wrong from a sample's fit need not go wrong from the rows themselves.
+        with suppress(FitError):
+            start = _warm_start(likelihood, penalties, method, free_theta)
+            if start and (found := _iterated(start, method, free_theta)).converged:
+                return found
+    return _iterated(_cold_start(likelihood, penalties), method, free_theta)
+
+
+def _iterated(start: _Start, method: str, free_theta: bool) -> Smoothed:
+    likelihood, beta, sums, penalties = start
+    logs: Floats = np.zeros(len(penalties))
     first = replace(likelihood, penalty=penalties.sum(axis=0))
     kept = first.triangle(beta, sums.gram + np.diag(penalties.sum(axis=0)), None, ACCURATE).kept
     linear, converged, of_theta = likelihood.family == GAUSSIAN, False, 0.0

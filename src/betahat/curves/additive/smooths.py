@@ -12,9 +12,11 @@ from betahat.core.errors import DataError, FitError
 from betahat.core.values import Finding
 from betahat.curves.additive import bases
 from betahat.curves.additive.bases import Basis
+from betahat.curves.additive.points import distinct_points
 from betahat.curves.additive.terms import Request
 from betahat.formula.design import Design
 from betahat.formula.frame import ModelFrame, add_each
+from betahat.formula.parser import parse_expression
 from betahat.formula.rows import Rows
 from betahat.formula.variables import Factor, Numeric
 from betahat.numeric.matrix import Matrix
@@ -120,31 +122,6 @@ class AdditiveDesign(Design):
         return matrix
 
 
-def _distinct(
-    request: Request, frame: ModelFrame, columns: Sequence[Floats], texts: Sequence[str]
-) -> tuple[Floats, Floats, Floats]:
-    """The distinct points of some variables on a common scale, with its centre and unit."""
-    x = np.column_stack(columns)
-    if len(texts) == 1:
-        variable = frame.survey.variables[texts[0]]
-        assert isinstance(variable, Numeric)
-        x = np.unique(np.append(x, [variable.low, variable.high]))[:, None]
-    centre, scale = x.mean(axis=0), x.std(axis=0)
-    if len(texts) > 1:
-        x = np.unique(x.view(complex)).view(float).reshape(-1, 2)
-        scale = scale if request.scaled else np.full(2, scale.max())
-    if (
-        len(x) < len(texts) + 2
-        or not np.ptp(x, axis=0).all()
-        or np.linalg.matrix_rank((x - centre) / scale, 1e-7) < len(texts)
-    ):
-        raise FitError(
-            f"The term {request.label} has too few different points for a curve ({len(x):,}), or "
-            "they lie on a line. Make its variables ordinary terms, or factors."
-        )
-    return (x - centre) / scale, centre, scale
-
-
 def _learnt(
     request: Request, frame: ModelFrame, sample: Mapping[str, Floats], select: bool
 ) -> tuple[Smooth, bool]:
@@ -154,7 +131,9 @@ def _learnt(
     groups = [(text,) for text in request.variables] if tensor else [request.variables]
     found, diagonals, counts = [], [], []
     for texts, wanted in zip(groups, request.sizes, strict=True):
-        points, centre, scale = _distinct(request, frame, [sample[x] for x in texts], texts)
+        points, centre, scale = distinct_points(request.label, frame, sample, texts, wanted)
+        scale = scale if request.scaled else np.full(scale.size, scale.max())
+        points = (points - centre) / scale
         k = min(wanted, len(points))
         if tensor:
             knots, weights, penalty = bases.margin(points, k)
@@ -218,7 +197,7 @@ def with_smooths(
     columns = (bare if frame.survey.n <= _SAMPLE else bare.sampled(_SAMPLE)).collect(
         lambda rows: [rows.values[text] for text in texts]
     )
-    learnt = [_learnt(x, frame, dict(zip(texts, columns, strict=True)), select) for x in requests]
+    learnt = [_learnt(x, bare, dict(zip(texts, columns, strict=True)), select) for x in requests]
     shared = {field.name: getattr(plain, field.name) for field in fields(plain)}
     shared["variables"] = {**plain.variables, **variables}
     design = AdditiveDesign(**shared, smooths=tuple(_centred(bare, [x for x, _ in learnt])))
@@ -230,6 +209,14 @@ def with_smooths(
     return frame.with_design(design), [*_findings(design, requests, [x for _, x in learnt])]
 
 
+def _lacks_levels(design: Design, by: str) -> bool:
+    """Whether `by` is a factor, and no term of factors has its columns, however it is written."""
+    factors = {text for text, x in design.variables.items() if isinstance(x, Factor)}
+    terms = (product for product in design.products if factors.issuperset(product))
+    present = (set(parse_expression(text).columns) for product in terms for text in product)
+    return by in factors and set(parse_expression(by).columns) not in present
+
+
 def _findings(
     design: Design, requests: Sequence[Request], lowered: Sequence[bool]
 ) -> Iterator[Finding]:
@@ -237,8 +224,7 @@ def _findings(
         if fewer:
             message = f"{request.label} has fewer different values than its k, which was lowered."
             yield Finding("k_lowered", message, "Nothing is lost: it can fit every value.", "note")
-        grouped = isinstance(design.variables.get(request.by or ""), Factor)
-        if grouped and not any(request.by in product for product in design.products):
+        if request.by and _lacks_levels(design, request.by):
             yield Finding(
                 "by_without_term",
                 f"The curves of {request.label} are centred, so the groups of {request.by} are "
