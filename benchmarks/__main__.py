@@ -20,6 +20,7 @@ from benchmarks import (
     boosting,
     borrowed,
     categorical,
+    classical,
     clusters,
     discriminants,
     ensembles,
@@ -27,6 +28,7 @@ from benchmarks import (
     fits,
     hierarchies,
     judging,
+    loess,
     nonlinear,
     online,
     projections,
@@ -40,7 +42,7 @@ from benchmarks.in_r import in_r
 AREAS = (
     *(fits, workflow, explore, categorical, discriminants, borrowed, judging, resampling),
     *(trees, ensembles, boosting, clusters, hierarchies, projections),
-    *(additive, pursuit, nonlinear, online),
+    *(additive, loess, pursuit, nonlinear, classical, online),
 )
 JOBS = {name: job for area in AREAS for name, job in area.JOBS.items()}
 SECONDS_EACH = 3

@@ -48,6 +48,11 @@ class Labels:
 
     def counts(self) -> Ints:
         """How many rows have each level."""
+        # Counting in a few bins waits on memory at every row, which comparing does not.
+        if len(self.levels) <= 4:
+            return np.array(
+                [np.count_nonzero(self.codes == i) for i in range(len(self.levels))], int
+            )
         return np.bincount(np.add(self.codes, 1, dtype=np.intp), minlength=len(self.levels) + 1)[1:]
 
     def spread(self, per_level: Sequence[Any] | Array, missing: Any) -> Array:

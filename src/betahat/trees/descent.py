@@ -1,6 +1,7 @@
 """The rounds of gradient boosting, run by scikit-learn's HistGradientBoosting on our bins."""
 
 import math
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -113,7 +114,9 @@ class Descent:
 
     def extend(self, rounds: int) -> None:
         threads = thread_count() if self._codes.size >= _THREADED_CELLS else 1
-        with _openmp().limit(limits=threads):
+        with _openmp().limit(limits=threads), warnings.catch_warnings():
+            # The task is settled by now, so its doubt whether these are classes is of no use.
+            warnings.filterwarnings("ignore", "The number of unique classes")
             self.estimator.set_params(max_iter=rounds).fit(self._codes, self._y, self._w)
         self._take_in()
 

@@ -72,8 +72,8 @@ def read_equation(
     if not curve.inputs:
         hints = (suggestion(name, unused) for name in sorted(names, key=len, reverse=True))
         raise FormulaError(
-            f"No name on the right of the '~' is a column, so all of {quoted(names)} would be "
-            f"parameters.{next(filter(None, hints), '')} "
+            f"No name on the right of the '~' is a column, so the curve would have only "
+            f"parameters: {quoted(names)}.{next(filter(None, hints), '')} "
             f"The columns are {quoted(source.names, 20)}."
         )
     lookalikes = dict(_lookalikes(guessed, unused))
