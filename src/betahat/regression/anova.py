@@ -15,6 +15,7 @@ from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.regression.comparison import Comparable, Comparison, Testable
 from betahat.regression.nested import nested_table, require_comparable
+from betahat.regression.penalised import PenalisedComparison, penalised_table
 from betahat.results.result import Result, announced, call_text
 
 _TYPES: dict[int | str | None, int] = {1: 1, 2: 2, 3: 3, "I": 1, "II": 2, "III": 3, None: 1}
@@ -33,7 +34,8 @@ def anova(*fits: Any, type: int | str | None = None) -> "Anova":
 
     For `lm` the tests are F tests, and Pillai's with several responses. For `glm` they are
     likelihood-ratio tests, or F tests where the dispersion is estimated. A model with robust
-    standard errors gets Wald tests. This is R's `anova` and `car::Anova`.
+    standard errors gets Wald tests. This is R's `anova` and `car::Anova`. Tests between models
+    with smooths are approximate, and are made on at least one degree of freedom.
 
     Args:
         fits: One model, or several that were fitted to the same rows.
@@ -64,7 +66,8 @@ def anova(*fits: Any, type: int | str | None = None) -> "Anova":
         doubts: list[Finding] = []
         if len(fits) > 1:
             require_comparable(models)
-            table, doubts = nested_table(models)
+            smooth = any(isinstance(model, PenalisedComparison) for model in models)
+            table, doubts = (penalised_table if smooth else nested_table)(models)
         elif not (models[0].products and isinstance(fits[0], Testable)):
             raise FitError(f"The model {models[0].formula} has no terms to test.")
         else:
