@@ -7,6 +7,8 @@ import pytest
 import betahat as bh
 from betahat.cli import run
 from betahat.curves.additive import fitting, smooths
+from betahat.curves.additive.contours import contour
+from betahat.curves.additive.effects import effect_chart
 from tests.support import assert_close, case_name, codes, floats, reference, table
 
 MIXED = table("mixed")
@@ -159,6 +161,83 @@ def test_anova_tests_a_curve_against_a_line():
     terms = bh.anova(bh.gam("y ~ s(x) + a", MIXED)).tidy()
     assert terms["term"].to_list() == ["a", "s(x)"]
     assert bh.compare(line, curve, folds=3).names[0] == "gam"
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_anova_rejects_about_one_true_line_in_twenty(family):
+    rng, p_values = np.random.default_rng(0), []
+    for _ in range(150):
+        x = rng.random(100).round(2)
+        y = rng.normal(x) if family == "gaussian" else rng.binomial(1, 1 / (1 + np.exp(1 - 2 * x)))
+        data = {"x": x, "y": y}
+        line = (
+            bh.lm("y ~ x", data) if family == "gaussian" else bh.glm("y ~ x", data, family=family)
+        )
+        p_values.append(bh.anova(line, bh.gam("y ~ s(x)", data, family=family)).glance()["p_value"])
+    assert 0.01 < np.mean(np.array(p_values) < 0.05) < 0.1
+
+
+@pytest.mark.parametrize("smooth", ["", " + s(x, k = 3, fx = TRUE)"])
+def test_anova_of_terms_is_of_type_three(smooth):
+    fit = bh.gam(f"y ~ a * z{smooth}", MIXED)
+    columns = (
+        fit.design.smooths[0].fill(np.empty((2, len(MIXED))), floats(MIXED["x"])) if smooth else []
+    )
+    extra = {f"c{j}": x for j, x in enumerate(columns)}
+    same = bh.lm(" + ".join(["y ~ a * z", *extra]), MIXED.with_columns(**extra))
+    ours, theirs = (
+        bh.anova(x, type=3).tidy().filter(pl.col("term").is_in(["a", "z", "a:z"]))
+        for x in (fit, same)
+    )
+    assert_close(ours["p_value"], theirs["p_value"])
+
+
+@pytest.mark.parametrize(
+    ("small", "large", "nested"),
+    [
+        ("s(x)", "te(x, z)", True),
+        ("s(x) + s(z)", "te(x, z)", True),
+        ("s(x) + s(z)", "s(x, z)", True),
+        ("a + s(x)", "a + s(x, by = a)", True),
+        ("s(x)", "s(z)", False),
+        ("s(x)", "s(x, by = z)", False),
+        ("a + s(x)", "te(x, z)", False),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Neither of models")
+def test_anova_judges_nesting_by_the_variables_of_smooths(small, large, nested):
+    result = bh.anova(*(bh.gam(f"y ~ {x}", MIXED) for x in (small, large)))
+    assert codes(result) == ["approximate_test" if nested else "not_nested"]
+    assert (result.glance()["p_value"] is not None) == nested
+
+
+def test_intervals_without_a_smooth_are_those_of_lm(tmp_path):
+    data = wave(50).with_columns(w=pl.col("z") + 1)
+    ours, theirs = (x("y ~ x", data, weights="w") for x in (bh.gam, bh.lm))
+    assert_close(ours.confint(level=0.8)["conf_low"], theirs.confint(level=0.8)["conf_low"])
+    assert bh.gam("y ~ s(x) + z", data).confint()["term"].to_list() == ["(Intercept)", "z"]
+    ours.save(tmp_path / "fit.bh")
+    for fit in (ours, bh.load(tmp_path / "fit.bh")):
+        assert_close(*(x.predict(data, interval="prediction")["conf_high"] for x in (fit, theirs)))
+
+
+def test_a_smooth_of_nothing_has_no_negative_edf():
+    assert bh.gam("y ~ s(x, by = zero)", wave(200).with_columns(zero=0)).edf[0] >= 0
+
+
+def test_effects_are_given_in_their_own_terms():
+    days = np.datetime64("2020-01-01") + np.arange(200)
+    fit = bh.gam("y ~ s(day) + s(x, by = z)", wave(200).with_columns(day=days))
+    assert (fit.partial_effect("s(day)", points=200)["day"].to_numpy() == days).all()
+    dated, varying = effect_chart(fit).panels
+    assert (dated.x.label, varying.y.label) == ("day, in days since 2020-01-01", "Coefficient of z")
+
+
+def test_the_contours_of_a_bowl_are_circles():
+    x, y = np.meshgrid(*[np.linspace(-1, 1, 40)] * 2)
+    ends = contour(np.stack([x, y, x**2 + y**2]), 0.25)
+    assert_close(np.hypot(ends[::2], ends[1::2]).ravel(), np.full(ends.size // 2, 0.5), 0.01)
+    assert np.hypot(*(ends[:2] - ends[2:])).sum() == pytest.approx(np.pi, rel=0.01)
 
 
 @pytest.mark.parametrize(("y", "name"), [("x > 0.5", r"s\(x\)"), ("abs(x - 0.5) > 0.2", "curves")])

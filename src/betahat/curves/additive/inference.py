@@ -26,6 +26,8 @@ class Freedom:
         own, testing = np.zeros((2, fit.beta.size))
         own[fit.kept] = influence.diagonal()
         testing[fit.kept] = 2 * influence.diagonal() - np.einsum("ij,ji->i", influence, influence)
+        # Rounding can leave a coefficient that the data does not touch just below zero.
+        own, testing = np.maximum(own, 0), np.maximum(testing, 0)
         charged = float(own.sum())
         if method == "reml" and point.logs.size:
             charged = min(charged + _uncertainty(fit, charged), float(testing.sum()))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -14,15 +14,20 @@ from betahat.core.numbers import number, percent, row_count
 from betahat.core.options import require_choice, require_count, require_fraction
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
-from betahat.curves.additive.effects import effect_at, effect_chart, grid_of
+from betahat.curves.additive.comparing import shapes_of, sum_coded
+from betahat.curves.additive.effects import effect_at, effect_chart, grid_of, in_own_units
 from betahat.curves.additive.smooths import AdditiveDesign
-from betahat.data.opening import Frame, as_frame, frame_beside
+from betahat.data.opening import Data, Frame, as_frame, frame_beside
+from betahat.data.source import Source
 from betahat.formula.frame import per_source_row
 from betahat.formula.rows import Rows
+from betahat.formula.specification import PerRow
 from betahat.numeric import tails
 from betahat.numeric.families import GAUSSIAN
 from betahat.regression.comparison import Comparison, RowsUsed, comparable_kind
 from betahat.regression.linked import LinkedMean
+from betahat.regression.penalised import PenalisedComparison
+from betahat.regression.prediction import new_variance
 from betahat.regression.residuals import Fitted
 from betahat.results.result import NOT_SAVED
 
@@ -67,6 +72,7 @@ class AdditiveModel(LinkedMean):
     column_means: Floats
     estimated_theta: bool
     converged: bool
+    weights: str | None = None
     gram: Floats | None = field(default=None, metadata=NOT_SAVED)
 
     _plot_kinds: ClassVar[tuple[str, ...]] = ("effects", "residuals")
@@ -84,6 +90,52 @@ class AdditiveModel(LinkedMean):
         link = self.family.link_name
         return f"Effect on {self.response}" if link == "identity" else f"Effect on the {link} scale"
 
+    def _portable(self) -> Self:
+        return replace(self, weights=self.frame.recipe.weights) if self.frame else self
+
+    def confint(self, *, level: float = 0.95) -> Frame:
+        """Wald's intervals for the coefficients of the ordinary terms."""
+        require_fraction("level", level)
+        columns = self._ordinary(level)
+        return as_frame({x: columns[x] for x in ("term", "conf_low", "conf_high")}, self.library)
+
+    def predict(
+        self,
+        new: Data | None = None,
+        *,
+        interval: Literal["confidence", "prediction"] | None = None,
+        level: float = 0.95,
+        scale: Literal["response", "link"] = "response",
+        weights: PerRow = None,
+    ) -> Any:
+        """The mean response for each row of `new`, or of the training data, as for `glm`.
+
+        A Gaussian model with the identity link also has `interval="prediction"`, for a single new
+        row. As for `lm`, the `weights` of such rows come by default from the fit's own columns.
+        """
+        source = self._new_rows(new)
+        columns = self.prediction_columns(
+            source, interval=interval, level=level, scale=scale, weights=weights
+        )
+        return self._table_for(source, columns) if interval else columns["estimate"]
+
+    def prediction_columns(
+        self,
+        source: Source,
+        *,
+        interval: str | None,
+        level: float,
+        scale: str = "response",
+        weights: PerRow = None,
+    ) -> dict[str, Floats]:
+        if interval != "prediction" or self.family != GAUSSIAN:
+            return super().prediction_columns(source, interval=interval, level=level, scale=scale)
+        band = super().prediction_columns(source, interval="confidence", level=level, scale=scale)
+        noise = new_variance(self.estimates, self.design, source, weights, self._portable().weights)
+        mean, errors = band["estimate"], np.hypot(band["std_error"], np.sqrt(noise))
+        reach = tails.critical(level, self.estimates.df) * errors
+        return band | {"std_error": errors, "conf_low": mean - reach, "conf_high": mean + reach}
+
     def partial_effect(self, term: str, *, points: int | None = None, level: float = 0.95) -> Frame:
         """A smooth such as "s(x)" at so many `points` along each variable, with its band."""
         labels = [smooth.label for smooth in self.design.smooths]
@@ -98,7 +150,10 @@ class AdditiveModel(LinkedMean):
             "points", count := (100, 30, 10)[len(variables) - 1] if points is None else points, 2
         )
         grid = grid_of(self, position, count)
-        places = {text.strip("`"): x for text, x in zip(variables, grid, strict=True)}
+        places = {
+            text.strip("`"): in_own_units(self, text, x)
+            for text, x in zip(variables, grid, strict=True)
+        }
         return as_frame(places | effect_at(self, position, grid, level), self.library)
 
     def augment(self) -> Frame:
@@ -165,8 +220,8 @@ class AdditiveModel(LinkedMean):
             "converged": self.converged,
         }
 
-    def _ordinary(self) -> Columns:
-        columns = self.estimates.columns(self.estimates.wald_limits(0.95))
+    def _ordinary(self, level: float = 0.95) -> Columns:
+        columns = self.estimates.columns(self.estimates.wald_limits(level))
         return {name: x[: self.design.n_ordinary] for name, x in columns.items()}
 
     def _smooth(self) -> dict[str, Any]:
@@ -192,7 +247,7 @@ class AdditiveModel(LinkedMean):
     def comparison(self) -> Comparison:
         family, smooths = self.family, tuple((x.label,) for x in self.design.smooths)
         deviance = -2 * self.log_lik if self.estimated_theta else self.deviance
-        return Comparison(
+        plain = Comparison(
             kind="linear model"
             if family == GAUSSIAN
             else comparable_kind(family, self.estimated_theta),
@@ -208,10 +263,14 @@ class AdditiveModel(LinkedMean):
             frame=self.frame,
             types=(3,),
         )
+        if not smooths:
+            return plain
+        return PenalisedComparison(**vars(plain), shapes=frozenset(shapes_of(self.design)))
 
     def term_tests(self, kind: int) -> Columns:
         """Wald's test of each ordinary term, and then those of the smooths."""
-        tests = [self.estimates.wald_test(span) for span in self.design.spans]
+        estimates = sum_coded(self)
+        tests = [estimates.wald_test(span) for span in self.design.spans]
         free, smooth = self.family.free_dispersion, self._smooth()
         return {
             "term": [label for label, _ in self.design.labelled_spans],
