@@ -65,3 +65,49 @@ def test_a_refusal_gives_its_one_cause(term, cause):
     with pytest.raises(bh.BetahatError, match=cause) as error:
         bh.gam(f"y ~ {term}", wave())
     assert ("too few" in str(error.value)) != ("on a line" in str(error.value))
+
+
+@pytest.mark.parametrize("basis", ["tp", "cr"])
+@pytest.mark.parametrize("n", [400, 5000])
+def test_a_sentinel_does_not_flatten_the_curve(basis, n):
+    data, formula = wave(n), f'y ~ s(x, bs = "{basis}")'
+    clean = bh.gam(formula, data)
+    data["x"][0] = 999_999
+    fit = bh.gam(formula, data)
+    assert fit.deviance < 1.1 * clean.deviance
+    assert "999999" in found(fit)["far_values"]
+    assert "far_values" not in found(clean)
+
+
+def test_a_sentinel_beyond_the_precision_of_the_basis_is_reported():
+    data = wave()
+    data["x"][0] = 1e8
+    assert "far_values" in found(bh.gam("y ~ s(x)", data))
+
+
+def test_the_end_of_a_long_tail_does_not_take_the_basis():
+    logs, noise = np.random.default_rng(3).normal(size=(2, 100_000))
+    fit = bh.gam("y ~ s(x)", {"x": np.exp(2 * logs), "y": 2 * logs + noise})
+    assert fit.glance()["deviance_explained"] > 0.55
+
+
+@pytest.mark.parametrize(
+    ("terms", "says"),
+    [
+        ("s(x) + s(x2)", "s(x2) lost 1 of its 9 columns to s(x),"),
+        ("x2 + s(x)", "to x2,"),
+        ("I(1e9 * x) + s(x)", "to I("),
+        ("x + s(x, by = g) + g", "s(x):gc lost 1"),
+        ("s(x, by = zero)", "its rows do not determine"),
+        ("s(x) + s(z) + te(x, z)", "te(x, z) lost 2 of its 24 columns to s(x), s(z),"),
+    ],
+)
+def test_a_smooth_that_loses_columns_says_so(terms, says):
+    fit = bh.gam(f"y ~ {terms}", wave())
+    assert says in found(fit)["smooth_aliased"]
+    assert fit.edf.min() >= 0
+
+
+@pytest.mark.parametrize("terms", ["x + s(x)", "s(x) + s(z)", "g + s(x, by = g)"])
+def test_no_overlap_is_reported_where_none_is_hidden(terms):
+    assert "smooth_aliased" not in found(bh.gam(f"y ~ {terms}", wave()))

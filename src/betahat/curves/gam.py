@@ -12,7 +12,7 @@ from betahat.core.options import require_choice, require_flag
 from betahat.core.progress import working
 from betahat.core.threads import crunching, serial_blas
 from betahat.core.values import Finding
-from betahat.curves.additive.checks import NEARLY_FULL, basis_checks
+from betahat.curves.additive.checks import NEARLY_FULL, basis_checks, overlap_findings
 from betahat.curves.additive.fitting import Smoothed, smoothed
 from betahat.curves.additive.inference import Freedom, smooth_test
 from betahat.curves.additive.model import AdditiveModel
@@ -130,7 +130,7 @@ def _fit(
     estimates = Estimates.of(design, found.beta, triangle, whole, sums.weight, dispersion, df)
     spans = design.smooth_spans
     own, testing = (
-        [float(x[span].sum()) for span in spans] for x in (freedom.own, freedom.testing)
+        [max(float(x[span].sum()), 0.0) for span in spans] for x in (freedom.own, freedom.testing)
     )
     tests = [
         smooth_test(found.beta[span], estimates.root[span], sums.gram[span, span], rank, df)
@@ -177,13 +177,7 @@ def _findings(fit: AdditiveModel, found: Smoothed) -> Iterator[Finding]:
     design, estimates = fit.design, fit.estimates
     if (estimates.aliased < design.n_ordinary).any():
         yield aliased_finding(estimates)
-    for smooth in (x for x in design.smooths if x.variables in design.products and not x.by):
-        yield Finding(
-            "linear_and_smooth",
-            f"{smooth.variables[0]} is also an ordinary term, so {smooth.label} has only its bend.",
-            "That tests for curvature. For its whole effect, keep only the smooth.",
-            "note",
-        )
+    yield from overlap_findings(fit, found.sums.gram)
     full = [i for i, x in enumerate(design.smooths) if fit.edf[i] > NEARLY_FULL * x.width]
     if full and not found.likelihood.frame.source.resampled:
         checks = basis_checks(fit, full)

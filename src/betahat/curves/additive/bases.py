@@ -12,6 +12,8 @@ from betahat.core.arrays import Floats, sums_by
 
 # A direction this much flatter than the first is lost in rounding.
 _LOST = 1e-13
+# As many distinct values as mgcv builds a basis on.
+_CANDIDATES = 2_000
 
 
 def _radial(points: Floats, knots: Floats) -> Floats:
@@ -123,6 +125,11 @@ def _orthonormal(
 
 def thin_plate(points: Floats, k: int, most: int, constant: bool) -> tuple[Floats, Floats, Floats]:
     """The knots, weights and penalties of the best k functions for these distinct points."""
+    if points.shape[1] == 1 and len(points) > (count := max(_CANDIDATES, most)):
+        # The very ends of a long tail would otherwise take most of the functions. A far outlier
+        # keeps its knot, since extrapolating to it would swamp the other rows.
+        inner = points[((np.arange(count) + 0.5) * len(points) / count).astype(np.intp)]
+        points = inner if np.ptp(inner) > 1e-3 * np.ptp(points) else points
     knots, counts = _grouped(points, most)
     radial, roots = _radial(knots, knots), np.sqrt(counts)[:, None]
     lengths, vectors = np.linalg.eigh(radial * roots * roots.T)

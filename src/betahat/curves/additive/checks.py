@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from betahat.core.arrays import Floats, Ints, sums_by
+from betahat.core.errors import listed
 from betahat.core.numbers import number, p_clause, percent
+from betahat.core.values import Finding
 from betahat.formula.rows import Rows
 from betahat.numeric import tails
 from betahat.regression.checks.verdict import Check, excess, judge
@@ -99,6 +101,36 @@ def basis_checks(model: "AdditiveModel", positions: Sequence[int]) -> Iterator[C
             remedy="Double its k and fit again. If the pattern stays, a term may be missing, or "
             "neighbouring rows may be correlated.",
         )
+
+
+def overlap_findings(model: "AdditiveModel", gram: Floats) -> Iterator[Finding]:
+    """The smooths that lost columns, because other terms give the same or they are zero."""
+    design, aliased = model.design, model.estimates.aliased
+    for smooth, span in zip(design.smooths, design.smooth_spans, strict=True):
+        lost = (span.start <= aliased) & (aliased < span.stop)
+        count, label = int(lost.sum()), smooth.label
+        if smooth.variables in design.products and not smooth.by and count <= 1:
+            yield Finding(
+                "linear_and_smooth",
+                f"{smooth.variables[0]} is also an ordinary term, so {label} has only its bend.",
+                "That tests for curvature. For its whole effect, keep only the smooth.",
+                "note",
+            )
+        elif count:
+            sizes = np.abs(model.estimates.relations[:, lost]) * np.sqrt(gram.diagonal())[:, None]
+            involved = (sizes > 1e-6 * sizes.max(axis=0)).any(axis=1)
+            others = [x for x, at in design.labelled_spans if x != label and involved[at].any()]
+            start = f"{label} lost {count} of its {smooth.width} columns"
+            yield Finding(
+                "smooth_aliased",
+                f"{start} to {listed(others, 6)}, with which it overlaps. Their separate curves "
+                "and tests depend on how the overlap is shared, but the fitted values do not."
+                if others
+                else f"{start}, which its rows do not determine.",
+                "Keep one of the overlapping terms, or compare whole models with anova."
+                if others
+                else "Check that its variables vary where it applies, or remove it.",
+            )
 
 
 def concurvity_check(model: "AdditiveModel", gram: Floats) -> Iterator[Check]:

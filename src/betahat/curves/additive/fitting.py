@@ -8,7 +8,7 @@ import numpy as np
 
 from betahat.core.arrays import Floats, Ints
 from betahat.core.errors import FitError
-from betahat.curves.additive.smoothness import Point, Problem, best_point
+from betahat.curves.additive.smoothness import Point, Problem, best_point, rougher_start
 from betahat.formula.frame import add_each
 from betahat.formula.rows import Rows
 from betahat.numeric.families import GAUSSIAN
@@ -119,6 +119,9 @@ def _iterated(start: _Start, method: str, free_theta: bool) -> Smoothed:
         problem = Problem(
             *own, penalties[:, kept], likelihood.n, likelihood.family.free_dispersion, pull
         )
+        if iteration == 1 and (shift := rougher_start(problem, method)).any():
+            penalties = penalties * np.exp(shift)[:, None]
+            problem = replace(problem, penalties=penalties[:, kept])
         point, level = best_point(problem, logs, method)
         if iteration > _UNDAMPED:
             # The two can chase each other in a circle, which shorter moves break.

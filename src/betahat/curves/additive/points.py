@@ -1,17 +1,19 @@
 """The distinct points of a smooth's variables, among which its knots are placed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from betahat.core.arrays import Floats
 from betahat.core.errors import FitError
+from betahat.core.numbers import number
+from betahat.core.values import Finding
 from betahat.formula.frame import ModelFrame
 from betahat.formula.variables import Numeric
 
 # A sample with no more distinct points than this may have missed some that matter.
 _FEW = 100
-_ENOUGH = 20_000
+_ENOUGH, _CROWDED = 20_000, 0.02
 
 
 def distinct_points(
@@ -40,6 +42,24 @@ def distinct_points(
         )
     typical = rows if len(texts) > 1 and np.ptp(rows, axis=0).all() else points
     return points, typical.mean(axis=0), typical.std(axis=0)
+
+
+def far_values(frame: ModelFrame, text: str, sample: Floats) -> Iterator[Finding]:
+    """A finding if the outer 1% of the distinct values, at each end, make nearly all the range."""
+    values = np.unique(np.append(sample, _ends(frame, text)))
+    if values.size < 8:
+        return
+    outer = max(values.size // 100, min(3, values.size // 8))
+    low, high = values[outer], values[-1 - outer]
+    if high - low < _CROWDED * np.ptp(values):
+        yield Finding(
+            "far_values",
+            f"A few values make up nearly all the range of {text}: it runs from "
+            f"{number(values[0])} to {number(values[-1])}, but most lie between {number(low)} and "
+            f"{number(high)}. Its curve may be too stiff there.",
+            "Look for a code that stands for a missing value. If the values are real, smooth "
+            "their logarithm.",
+        )
 
 
 def _ends(frame: ModelFrame, text: str) -> tuple[float, float]:

@@ -13,6 +13,7 @@ from betahat.numeric.triangle import invert
 # The logarithms of the smoothing parameters stay this near to where they start.
 REACH = 25.0
 _LONGEST_STEP, _MOST_STEPS = 4.0, 200
+_UNEVEN = 1e3
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,22 @@ class Point:
         slope, nudged = self._gcv_slope(), self.logs + 1e-4 * np.eye(self.logs.size)
         bend = (np.array([self.problem.at(x)._gcv_slope() for x in nudged]) - slope) / 1e-4
         return slope, (bend + bend.T) / 2
+
+
+def rougher_start(problem: Problem, method: str) -> Floats:
+    """Logs to start from: zero, or the best of a grid for a penalty of very uneven sizes.
+
+    A far outlier makes such a penalty, and a criterion with a false minimum at a stiff curve.
+    """
+    value = Point.reml if method == "reml" else Point.gcv
+    logs: Floats = np.zeros(len(problem.penalties))
+    for i, row in enumerate(problem.penalties):
+        # The sizes for evenly spread points grow as the fourth power of their order.
+        if (sizes := row[row > 0]).size and sizes.max() > _UNEVEN * sizes.size**4 * sizes.min():
+            trials = (problem.at(logs - x * np.eye(logs.size)[i]) for x in range(0, 40, 2))
+            best = min((x for x in trials if x.possible), key=value, default=None)
+            logs = logs if best is None else best.logs
+    return logs
 
 
 def best_point(problem: Problem, logs: Floats, method: str) -> tuple[Point, bool]:

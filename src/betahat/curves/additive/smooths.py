@@ -12,7 +12,7 @@ from betahat.core.errors import DataError, FitError
 from betahat.core.values import Finding
 from betahat.curves.additive import bases
 from betahat.curves.additive.bases import Basis
-from betahat.curves.additive.points import distinct_points
+from betahat.curves.additive.points import distinct_points, far_values
 from betahat.curves.additive.terms import Request
 from betahat.formula.design import Design
 from betahat.formula.frame import ModelFrame, add_each
@@ -197,7 +197,8 @@ def with_smooths(
     columns = (bare if frame.survey.n <= _SAMPLE else bare.sampled(_SAMPLE)).collect(
         lambda rows: [rows.values[text] for text in texts]
     )
-    learnt = [_learnt(x, bare, dict(zip(texts, columns, strict=True)), select) for x in requests]
+    sample = dict(zip(texts, columns, strict=True))
+    learnt = [_learnt(x, bare, sample, select) for x in requests]
     shared = {field.name: getattr(plain, field.name) for field in fields(plain)}
     shared["variables"] = {**plain.variables, **variables}
     design = AdditiveDesign(**shared, smooths=tuple(_centred(bare, [x for x, _ in learnt])))
@@ -206,7 +207,8 @@ def with_smooths(
             f"The model has {design.width:,} coefficients, and the limit for a gam is "
             f"{MAX_COLUMNS:,}. Lower k, or use factors with fewer levels."
         )
-    return frame.with_design(design), [*_findings(design, requests, [x for _, x in learnt])]
+    far = (x for text in texts for x in far_values(frame, text, sample[text]))
+    return frame.with_design(design), [*far, *_findings(design, requests, [x for _, x in learnt])]
 
 
 def _lacks_levels(design: Design, by: str) -> bool:
