@@ -148,3 +148,27 @@ def test_command(tmp_path, capsys):
     assert run([*words, "--json"]) == 0
     assert [row["variant"] for row in json.loads(capsys.readouterr().out)["tidy"]] == expected
     assert run([*words, "--output", str(users)]) == run([*words, "--name", "x"]) == 2
+
+
+@pytest.mark.parametrize("count", [20, 20_000])
+def test_ids_in_a_file_are_hashed_and_kept_as_they_are_written(tmp_path, count):
+    path, output = tmp_path / "ids.csv", tmp_path / "groups.csv"
+    phones = [f"+1415555{i:05}" for i in range(count)]
+    for ids in (phones, [*phones, "ana"], [*map(str, range(100_000, 100_000 + count)), "1234e5"]):
+        path.write_text("Id,x\n" + "".join(f"{id},1\n" for id in ids))
+        table = bh.assign(path, "id", salt="s")
+        assert table["Id"].to_list() == ids
+        assert table["variant"].to_list() == bh.assign(ids, salt="s").tolist()
+    run(["assign", str(path), "Id", "--salt", "s", "--output", str(output)])
+    assert pl.read_csv(output, infer_schema=False)["Id"].to_list() == ids
+    path.write_text("id\n" + "".join(f"{i}.0\n" for i in range(count)))
+    found = bh.assign(path, "id", salt="s")["variant"].to_list()
+    assert found == bh.assign(range(count), salt="s").tolist()
+
+
+def test_a_series_of_weights_is_matched_by_label():
+    weights, ids = {"new": 10, "old": 90}, range(200)
+    expected = bh.assign(ids, salt="s", variants=weights).tolist()
+    assert bh.assign(ids, salt="s", variants=pd.Series(weights)).tolist() == expected
+    found = bh.assign(ids, salt="s", variants=["old", "new"], weights=pd.Series(weights))
+    assert found.tolist() == expected

@@ -134,3 +134,9 @@ def test_commands(capsys):
     assert_command("power --baseline 0.1 --lift -0.2 --split 9,1 --daily 800", plan, capsys)
     measured = bh.power(data=MIXED, metric="y", n=50, arms=3)
     assert_command("power --data mixed --metric y --n 50 --arms 3", measured, capsys)
+
+
+def test_the_group_called_control_is_the_control_wherever_it_stands():
+    splits = {"new": 10, "Control": 90}, [90, 10]
+    named, listed = (bh.power(baseline=0.1, lift=0.5, split=split) for split in splits)
+    assert named.glance() == listed.glance()

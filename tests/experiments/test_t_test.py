@@ -226,3 +226,9 @@ def test_no_slow_library_is_loaded():
         "sys.exit(any(x in sys.modules for x in ('numba', 'scipy.stats', 'scipy.optimize')))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
+
+
+def test_ids_cannot_be_combined_with_paired_false():
+    data = {"y": [1, 2, 4, 3], "g": list("abab"), "id": [1, 1, 2, 2]}
+    with pytest.raises(bh.BetahatError, match="paired is False"):
+        bh.t_test("y ~ g", data, id="id", paired=False)

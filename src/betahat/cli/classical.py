@@ -48,7 +48,7 @@ class Pairing:
     """
 
     mu: float = 0
-    paired: bool = False
+    paired: bool | None = None
     id: str | None = None
 
 

@@ -43,13 +43,13 @@ class Reading:
     sheet: str | None = None
     dates: Literal["dmy", "mdy"] | None = None
 
-    def open(self, data: str) -> "Source":
+    def open(self, data: str, verbatim: str | None = None) -> "Source":
         from betahat.data.opening import open_file
 
         if (name := data.removeprefix("example:")) != data:
             return open_file(datasets.path(name), f"bh.datasets.{name}()")
         with working("Reading the file"):
-            return open_file(data, **asdict(self))
+            return open_file(data, **asdict(self), verbatim=verbatim)
 
 
 @Parameter(name="*", group=Group("Output", sort_key=2))

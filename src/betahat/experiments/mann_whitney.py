@@ -16,7 +16,7 @@ from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Finding
 from betahat.experiments.classical import ranks
-from betahat.experiments.classical.arguments import also_spelt, finite
+from betahat.experiments.classical.arguments import also_spelt, finite, pairing
 from betahat.experiments.classical.measured import sample_fields
 from betahat.experiments.classical.pairwise import averages_at, differences_at
 from betahat.experiments.classical.question import Question
@@ -39,7 +39,7 @@ def mann_whitney(
     *,
     mu: float = 0,
     alternative: str = "two-sided",
-    paired: bool = False,
+    paired: bool | None = None,
     id: str | None = None,
     exact: bool | None = None,
     correct: bool = True,
@@ -72,7 +72,8 @@ def mann_whitney(
     (6874.5, -650.0, 0.248)
     """
     question = Question.of(alternative, level)
-    flags = {"paired": paired, "correct": correct, "shift": shift}
+    paired = pairing(paired, id)
+    flags = {"correct": correct, "shift": shift}
     for option, value in (flags if exact is None else flags | {"exact": exact}).items():
         require_flag(option, value)
     data, mu = null_value(formula, data, mu)
@@ -89,7 +90,9 @@ def mann_whitney(
             null = _null(ranked, exact, correct)
             estimate, coverage = _shift(ranked, null, question) if shift else ((math.nan,) * 3, 1.0)
     options = {"mu": mu, "alternative": question.alternative, "id": id, "exact": exact}
-    given = given_options(mann_whitney, options | flags | {"level": level})
+    given = given_options(
+        mann_whitney, options | {"paired": paired or None} | flags | {"level": level}
+    )
     below, above = (null.at_most(x) for x in (ranked.statistic, ranked.most - ranked.statistic))
     test = RankTest(
         mu=centre,

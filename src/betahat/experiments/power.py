@@ -18,12 +18,15 @@ from betahat.experiments.classical.arguments import also_spelt, finite
 from betahat.experiments.classical.pilot import pilot_of
 from betahat.experiments.classical.plan import Plan, with_findings
 from betahat.experiments.classical.question import ALTERNATIVES, spelt
-from betahat.experiments.classical.shares import MOST_VARIANTS, weights_of
+from betahat.experiments.classical.shares import MOST_VARIANTS, by_label, weights_of
 from betahat.experiments.classical.trial import MOST_UNITS, Trial
 from betahat.formula.survey import LARGEST, SMALLEST
 from betahat.results.result import call_text, given_options
 
 USUAL_POWER = 0.8
+
+
+_CONTROL = ("control", "controle", "đối chứng")
 
 
 @also_spelt(
@@ -77,7 +80,8 @@ def power(
         alpha: The chance of a false alarm in any arm.
         alternative: "two-sided", "one-sided", or the treatment being "less" or "greater".
         arms: The number of groups, with the control. By default 2.
-        split: The groups' shares in any unit, the control first. A dict names them.
+        split: The groups' shares in any unit, the control first. A dict names them, and one
+            that it calls "control" is the control wherever it stands.
         correlation: That of the metric with a covariate that the analysis will adjust for.
         daily: The new units that enter the experiment each day.
         data: Earlier data, with a row for each unit, on which to measure the `metric`.
@@ -100,6 +104,8 @@ def power(
         baseline, sd, correlation = pilot.mean, pilot.sd, pilot.correlation
     elif sd is None and baseline is None:
         sd = 1.0
+    if isinstance(split := by_label(split), Mapping):
+        split = dict(sorted(split.items(), key=lambda arm: str(arm[0]).casefold() not in _CONTROL))
     names, sizes = _arms(design, arms, split)
     trial = Trial(
         baseline=None if baseline is None else float(baseline),

@@ -15,7 +15,7 @@ from betahat.core.options import require_flag
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Paragraph, Part, Table
 from betahat.experiments.classical import standardised
-from betahat.experiments.classical.arguments import also_spelt, finite
+from betahat.experiments.classical.arguments import also_spelt, finite, pairing
 from betahat.experiments.classical.means import Means, summarised
 from betahat.experiments.classical.measured import sample_fields
 from betahat.experiments.classical.pictures import BOX_CAPTION, interval_panel
@@ -41,7 +41,7 @@ def t_test(
     mu: float = 0,
     alternative: str = "two-sided",
     equal_var: bool = False,
-    paired: bool = False,
+    paired: bool | None = None,
     id: str | None = None,
     level: float = 0.95,
     mean: Any = None,
@@ -71,7 +71,7 @@ def t_test(
     """
     question = Question.of(alternative, level)
     require_flag("equal_var", equal_var)
-    require_flag("paired", paired)
+    paired = pairing(paired, id)
     data, mu = null_value(formula, data, mu)
     null = finite("mu", mu)
     with working("Summarising the rows"):
@@ -80,7 +80,7 @@ def t_test(
     if equal_var and samples.layout != "groups":
         raise OptionError("The option equal_var is for two independent groups. Remove it.")
     options = {"mu": mu, "alternative": question.alternative, "equal_var": equal_var}
-    options |= {"paired": paired, "id": id, "level": level}
+    options |= {"paired": paired or None, "id": id, "level": level}
     fields |= sample_fields(samples, question, "t_test", figures | given_options(t_test, options))
     if equal_var:
         fields["findings"] += tuple(_unequal_spreads(fields["counts"], fields["sds"]))

@@ -30,12 +30,12 @@ _FORMS: dict[str, pl.DataType] = {
 
 
 def read_bulk(
-    source: Path | bytes, separator: str, width: int, sample: Sequence[Row], skip: int
+    source: Path | bytes, separator: str, width: int, sample: Sequence[Row], skip: int, typed: bool
 ) -> tuple[pl.DataFrame, Sequence[int]] | None:
     """The rows after `skip` lines and their numbers, or None if the file is not regular.
 
-    Polars parses the columns that `sample` shows to be plain. If a later cell is not, the file is
-    read again as text.
+    If `typed`, polars parses the columns that `sample` shows to be plain. If a later cell is not,
+    the file is read again as text.
     """
     if not separator.isascii() or any(len(row.cells) != width for row in sample):
         return None
@@ -52,7 +52,7 @@ def read_bulk(
     if not any("NA" in row.cells for row in sample):
         # Looking for NA in every cell slows polars down.
         attempts.insert(0, (plain, None))
-    for schema, missing in attempts:
+    for schema, missing in attempts if typed else attempts[-1:]:
         try:
             frame = read(schema=schema, null_values=missing)
             if again := [at for at in range(width) if not _is_faithful(frame[:, at], present[at])]:

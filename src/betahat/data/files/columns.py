@@ -33,7 +33,10 @@ class Typed:
 def type_columns(cells: Cells, settings: Settings) -> Typed:
     """Type the String columns. What one column shows of the file's spelling settles the others."""
     texts = [tidy(column) if column.dtype == pl.String else column for column in cells.columns]
-    kinds = [_recognise(column) if column.dtype == pl.String else column for column in texts]
+    kinds = [
+        _recognise(x) if x.dtype == pl.String and not settings.is_verbatim(x.name) else x
+        for x in texts
+    ]
     shown = [kind.evidence for kind in kinds if isinstance(kind, Numerals)]
     if cells.separator and any(column.dtype == pl.Float64 for column in cells.columns):
         shown.append(".")

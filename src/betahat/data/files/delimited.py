@@ -90,7 +90,8 @@ def _in_bulk(source: Path | bytes, opening: str, settings: Settings, label: str)
         return None
     breaks = sum(cell.count("\n") for row in above for cell in row.cells)
     width = len(layout.header.names)
-    found = read_bulk(source, layout.separator, width, sample, sample[0].number - 1 + breaks)
+    skip, typed = sample[0].number - 1 + breaks, settings.verbatim is None
+    found = read_bulk(source, layout.separator, width, sample, skip, typed)
     return found and _named(*found, layout)
 
 

@@ -44,14 +44,15 @@ def read_file(
     encoding: str | None = None,
     sheet: str | int | None = None,
     dates: str | None = None,
+    verbatim: str | None = None,
 ) -> FileTable:
     """Read delimited text, an Excel workbook or Parquet, or all the files that match a pattern.
 
     The options settle what a file leaves ambiguous: `separator` is one of `, ; |`, a tab or a
     space; `decimal` is "." or ","; `encoding` is a Python codec; `sheet` is a name or a number
-    counted from 1; `dates` is "dmy" or "mdy".
+    counted from 1; `dates` is "dmy" or "mdy". The column named by `verbatim` stays text.
     """
-    settings = Settings(separator, decimal, encoding, sheet, dates)
+    settings = Settings(separator, decimal, encoding, sheet, dates, verbatim)
     tables = [_read_one(file, settings) for file in expand(path)]
     return tables[0] if len(tables) == 1 else _stack(tables)
 

@@ -5,6 +5,7 @@ from numbers import Integral
 
 from betahat.core.errors import OptionError
 from betahat.core.options import require_choice, require_count
+from betahat.data.columns import composed
 
 SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
 
@@ -18,6 +19,11 @@ class Settings:
     encoding: str | None = None
     sheet: str | int | None = None
     dates: str | None = None
+    verbatim: str | None = None
+
+    def is_verbatim(self, name: str) -> bool:
+        """Whether this is the column that is to stay text, whatever it looks like."""
+        return self.verbatim is not None and name.casefold() == composed(self.verbatim).casefold()
 
     def __post_init__(self) -> None:
         separators = [*SEPARATOR_NAMES.values(), *SEPARATOR_NAMES, None]

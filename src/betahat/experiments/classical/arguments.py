@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from betahat.core.errors import OptionError, listed, suggestion
+from betahat.core.options import require_flag
 from betahat.data.source import Source
 from betahat.results.result import call_text
 
@@ -61,6 +62,15 @@ def formula_first(one: Any, other: Any) -> tuple[Any, Any]:
     """A formula and a table in that order, whichever way round they came."""
     backwards = isinstance(other, str) and is_table(one) and not is_table(other)
     return (other, one) if backwards else (one, other)
+
+
+def pairing(paired: bool | None, id: str | None) -> bool:
+    """Whether pairs were asked for. A column of ids asks for them too, so it cannot be denied."""
+    if paired is not None:
+        require_flag("paired", paired)
+        if id is not None and not paired:
+            raise OptionError("The option id pairs the rows, but paired is False. Remove one.")
+    return bool(paired)
 
 
 def finite(option: str, value: Any) -> float:

@@ -11,6 +11,14 @@ from betahat.core.options import require_number
 MOST_VARIANTS = 1_000
 
 
+def by_label(values: Any) -> Any:
+    """A pandas series that has labels as a dict, and anything else as it is."""
+    index = getattr(values, "index", None)
+    if hasattr(index, "dtype") and type(index).__name__ != "RangeIndex" and values.ndim == 1:
+        return values.to_dict()
+    return values
+
+
 def weights_of(option: str, weights: Any, *, zero: bool = False) -> list[float]:
     """A list or a dict of weights in any unit, as shares that add up to 1."""
     values = list(weights.values()) if isinstance(weights, Mapping) else weights
