@@ -89,7 +89,9 @@ def forests(trees=100, predicting=False, intelex=True):
     }
 
 
-RANGER = r_peer("ranger::ranger(y ~ ., old, num.trees = 100, verbose = FALSE)", "predict(fit, new)$predictions")
+RANGER = r_peer(
+    "ranger::ranger(y ~ ., old, num.trees = 100, verbose = FALSE)", "predict(fit, new)$predictions"
+)
 LARGE = partial(table, 100_000)
 JOBS = {
     "tree": Job(

@@ -174,3 +174,21 @@ def test_it_can_be_judged_and_compared():
 def test_refusals(formula, rows, message):
     with pytest.raises(bh.BetahatError, match=message):
         backfit(formula, MIXED[:rows])
+
+
+@pytest.mark.parametrize("far", [999_999, -999_999, 1e7])
+def test_a_sentinel_does_not_disturb_the_spline(far):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 10, 150)
+    y = np.sin(x) + rng.normal(size=150)
+    near, fit = (
+        bh.gam("y ~ s(x)", {"x": np.r_[first, x[1:]], "y": y}, method="backfit")
+        for first in (np.sign(far) * 1e4, far)
+    )
+    assert_close(fit.df, [3])
+    assert_close(fit.deviance, near.deviance, rtol=1e-4)
+
+
+def test_curves_need_a_level():
+    with pytest.raises(bh.BetahatError, match="needs a level"):
+        bh.gam("y ~ s(x) - 1", table("mixed"), method="backfit")

@@ -227,3 +227,14 @@ def test_the_command(capsys):
     expected = bh.loess(formula, table("penguins"), span=[0.4, 0.8]).glance()
     assert json.loads(capsys.readouterr().out)["glance"] == expected
     assert run(["loess", formula, "example:penguins", "--span", "wide"]) == 2
+
+
+def test_a_robust_fit_says_when_its_scale_has_vanished():
+    data = {"x": list(range(40)), "y": [5 * (i % 7 == 0) for i in range(40)]}
+    with pytest.warns(bh.BetahatWarning, match="exactly on the curve"):
+        bh.loess("y ~ x", data, family="symmetric")
+
+
+def test_the_range_of_a_date_is_shown_as_dates():
+    days = np.datetime64("2020-01-01") + np.arange(50)
+    assert "2020-02-19" in str(bh.loess("y ~ t", {"t": days, "y": np.sin(np.arange(50))}))

@@ -98,7 +98,7 @@ def loess(
                 chosen, tried = cross_validated(fit, spans or candidate_spans(x, degree))
             smoother = fit(chosen)
             findings = [*frame.findings, *_thin_neighbourhoods(smoother)]
-            findings += () if lenient else _overshoot(smoother)
+            findings += () if lenient else (*_overshoot(smoother), *_collapsed(smoother))
     given = given_options(
         loess,
         {"span": spans if len(spans) > 1 else spans[0] if spans else "cv", "degree": degree}
@@ -184,6 +184,22 @@ def _overshoot(smoother: Smoother) -> Iterator[Finding]:
             "Some fitted values lie far beyond every observed response, so the surface is "
             "unreliable where the rows are sparse.",
             'Take the logarithm of a skewed predictor, lower the degree, or use surface="direct".',
+        )
+
+
+def _collapsed(smoother: Smoother) -> Iterator[Finding]:
+    """The robust scale is the median residual, so it vanishes if most rows are fitted exactly."""
+    if smoother.robustness is None:
+        return
+    sizes, tiny = np.abs(smoother.y - smoother.fitted), 1e-6 * np.ptp(smoother.y)
+    # Intervals of no width are still right if no more rows than they allow for lie outside.
+    if np.median(sizes) < tiny < np.quantile(sizes, 0.95, method="lower"):
+        yield Finding(
+            "no_robust_scale",
+            "Most rows lie exactly on the curve, so every other row counts as an outlier, and "
+            "sigma and the intervals shrink to nothing.",
+            'Use family="gaussian", or for counts with many zeros a gam.',
+            "invalid",
         )
 
 

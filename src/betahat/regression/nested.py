@@ -42,7 +42,7 @@ def require_comparable(models: Sequence[Comparison]) -> None:
             )
 
 
-def _is_nested(small: Comparison, large: Comparison) -> bool | None:
+def is_nested(small: Comparison, large: Comparison) -> bool | None:
     """Whether the large model can match every fit of the small one. None if that is unknown."""
     inner, outer = small.frame, large.frame
     if inner is None or outer is None:
@@ -88,7 +88,7 @@ def _wald(small: Comparison, large: Comparison) -> dict[str, Cell]:
     return scaled_test(statistic, df, 1.0, large.robust.df)
 
 
-def _doubt(place: int, nested: bool | None) -> Finding:
+def doubt_of(place: int, nested: bool | None) -> Finding:
     if nested is None:
         return Finding(
             "nesting_unknown",
@@ -124,8 +124,8 @@ def nested_table(models: Sequence[Comparison]) -> tuple[Columns, list[Finding]]:
         df, row = small.df_residual - large.df_residual, rows[place - 1]
         row |= {"df": before.df_residual - after.df_residual}
         row |= {"deviance": before.deviance - after.deviance}
-        if not (nested := _is_nested(small, large)):
-            findings.append(_doubt(place, nested))
+        if not (nested := is_nested(small, large)):
+            findings.append(doubt_of(place, nested))
         if nested is False:
             continue
         if small.residual is not None and large.residual is not None:

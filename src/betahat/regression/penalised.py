@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from betahat.core.values import Cell, Columns, Finding
 from betahat.regression.comparison import Comparison
-from betahat.regression.nested import _doubt, _is_nested, nested_table
+from betahat.regression.nested import doubt_of, is_nested, nested_table
 from betahat.regression.term_tests import scaled_test
 
 
@@ -71,8 +71,8 @@ def penalised_table(models: Sequence[Comparison]) -> tuple[Columns, list[Finding
         # The penalty can leave the more general model with the fewer degrees of freedom.
         if _within(large, small) and not _within(small, large):
             small, large = large, small
-        if not (nested := _within(small, large) or _is_nested(small, large)):
-            findings.append(_doubt(place, nested))
+        if not (nested := _within(small, large) or is_nested(small, large)):
+            findings.append(doubt_of(place, nested))
         if nested is not False:
             gain, df = small.deviance - large.deviance, small.df_residual - large.df_residual
             tests[place - 1] = scaled_test(max(gain, 0), max(df, 1), *scale)

@@ -92,7 +92,10 @@ def _request(term: Call) -> Request:
     return Request(term.function, texts, sizes, by, basis, *map(bool, flags))
 
 
-def take_smooths(specification: Specification) -> tuple[Specification, list[Call]]:
+def take_smooths(
+    specification: Specification,
+    remedy: str = "For a curve in each group write s(x, by = group), and for a surface te(x, z).",
+) -> tuple[Specification, list[Call]]:
     """The specification with only its ordinary terms, and the smooth ones."""
     ordinary, smooths = [], []
     for product in specification.products:
@@ -100,8 +103,7 @@ def take_smooths(specification: Specification) -> tuple[Specification, list[Call
         calls = [x for x in nodes if isinstance(x, Call) and x.function in SMOOTHS]
         if calls and len(product) > 1:
             raise FormulaError(
-                f"The smooth {calls[0].text} cannot be part of an interaction. For a curve in each "
-                "group write s(x, by = group), and for a surface te(x, z)."
+                f"The smooth {calls[0].text} cannot be part of an interaction. {remedy}"
             )
         smooths += calls
         ordinary += [] if calls else [product]

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from betahat.core.arrays import Floats
-from betahat.core.errors import FitError, listed
+from betahat.core.errors import FitError, FormulaError, listed
 from betahat.core.numbers import number
 from betahat.core.progress import working
 from betahat.core.threads import crunching, serial_blas
@@ -22,6 +22,7 @@ from betahat.data.opening import Data, open_source
 from betahat.formula.frame import ModelFrame, frame_of
 from betahat.formula.rows import Rows
 from betahat.formula.specification import PerRow, per_row, specify, with_offset
+from betahat.formula.variables import Factor
 from betahat.numeric.families import Family
 from betahat.regression import glm_fitting
 from betahat.regression.comparison import RowsUsed
@@ -52,6 +53,12 @@ def backfit(
         frame = frame_of(specification, source, weighting)
         for smooth in smooths:
             require_numbers(frame, smooth.variables, smooth.label, "Make it an ordinary term.")
+        factors = any(isinstance(x, Factor) for x in frame.design.variables.values())
+        if smooths and not (specification.intercept or factors):
+            raise FormulaError(
+                "Backfitting centres each curve, so the model needs a level. Remove the '- 1' or "
+                "'+ 0' from the formula."
+            )
         with serial_blas(), crunching(frame.size):
             return _fit(frame, smooths, family, positive)
 

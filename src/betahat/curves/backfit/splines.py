@@ -15,6 +15,8 @@ _VALUES, _KNOTS = (50, 200, 800, 3_200), (50, 100, 140, 200)
 # R's penalty has this in place of 1/3, which moves a fit in about its fifth digit.
 _THIRD = 0.333
 _MOST_STEPS = 60
+# A gap between knots that is so many times the usual one costs digits.
+_FAR = 10_000
 
 
 def knots_of(x: Floats) -> Floats:
@@ -84,6 +86,17 @@ def _by_curvature(knots: Floats) -> tuple[Floats, Floats]:
     return np.column_stack([np.ones(len(levels)), levels]), np.pad(own + shared + shared.T, (2, 0))
 
 
+def _conditioned(knots: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """`_by_curvature`, in terms that stay distinct where a far outlier would swamp them all."""
+    expand, penalty = _by_curvature(knots)
+    rows = _basis(knots, knots) @ expand * np.sqrt(weights / weights.mean())[:, None]
+    root = np.pad(np.linalg.cholesky(penalty[2:, 2:]).T, ((0, 0), (2, 0)))
+    stacked = np.vstack([rows, root * np.median(np.diff(knots)) ** 1.5 * knots.size])
+    stacked = stacked[np.argsort(-np.abs(stacked).max(axis=1))]
+    turn = lapack.dtrtri(np.linalg.qr(stacked, mode="r"))[0]
+    return expand @ turn, (root @ turn).T @ (root @ turn)
+
+
 class SplineSmoother:
     """A spline on increasing values, whose smoother matrix has the trace `df` + 1."""
 
@@ -111,6 +124,12 @@ class SplineSmoother:
 
     def reweigh(self, weights: Floats) -> None:
         """Find the penalty for these weights, by Newton's method inside a bracket."""
+        from scipy.sparse import csr_array
+
+        if (gaps := np.diff(self._knots)).max() > _FAR * np.median(gaps):
+            own = weights[np.searchsorted(self._x, self._knots)]
+            self._expand, self._penalty = _conditioned(self._knots, own)
+            self._sparse_penalty = csr_array(self._penalty)
         gram, unit = self._cross_products(weights), weights.sum() / self._knots.size
         stiffness = self._stiffness
         if math.isnan(stiffness):

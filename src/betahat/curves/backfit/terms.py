@@ -93,7 +93,8 @@ def _smooth(term: Call) -> Smooth:
 
 def with_polynomials(written: Specification) -> tuple[Specification, list[Smooth]]:
     """The specification with each smooth term replaced by its polynomial, and those terms."""
-    smooths = {term.text: _smooth(term) for term in take_smooths(written)[1]}
+    terms = take_smooths(written, "For a surface write lo(x, z), or use the default method.")[1]
+    smooths = {term.text: _smooth(term) for term in terms}
     seen: set[frozenset[str]] = set()
     for smooth in smooths.values():
         if written.response in smooth.variables:

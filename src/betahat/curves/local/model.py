@@ -15,6 +15,7 @@ from betahat.core.options import require_choice, require_fraction
 from betahat.core.progress import working
 from betahat.core.threads import crunching, serial_blas
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
+from betahat.curves.local.predictors import as_written
 from betahat.curves.local.smoother import Smoother
 from betahat.curves.local.statistics import Statistics, statistics_of
 from betahat.data.opening import Data, Frame, as_frame, frame_beside
@@ -152,11 +153,12 @@ class LocalRegression(Learner):
         outside = beyond.any(axis=0)
         if (rows := np.flatnonzero(outside)).size:
             j = int(beyond[:, rows[0]].argmax())
-            low, high, value = np.append(self.ranges[:, j], points[j, rows[0]]) * self.scales[j]
+            figures = np.append(self.ranges[:, j], points[j, rows[0]]) * self.scales[j]
+            low, high, value = (as_written(self.design, names[j], x) for x in figures)
             message = (
                 f"{rows.size:,} of these rows lie outside the range of the training data, so their "
-                f"predictions are missing. In row {rows[0] + 1}, {names[j]} is {value:g}, and its "
-                f"range is {low:g} to {high:g}."
+                f"predictions are missing. In row {rows[0] + 1}, {names[j]} is {value}, and its "
+                f"range is {low} to {high}."
             )
             remedy = "Correct the value." if reach else 'To extrapolate, fit with surface="direct".'
             warn(Finding("outside_range", message, remedy, "invalid"))
@@ -260,6 +262,10 @@ class LocalRegression(Learner):
             facts.insert(2, ("Chosen by", chosen))
         headers = {"term": "", "min": "From", "max": "To", "scale": "Divided by"}
         shown = {name: x for name, x in self._tidy().items() if name != "scale" or len(x) > 1}
+        if self.design.dates:
+            for end, values in zip(("min", "max"), self.ranges * self.scales, strict=True):
+                pairs = zip(self.design.variables, values, strict=True)
+                shown[end] = [as_written(self.design, *pair) for pair in pairs]
         note = "" if self.extrapolates else "There are no predictions outside this range."
         parts: list[Part] = [Facts("", facts), Table("Predictors", shown, headers, note)]
         lead = (

@@ -67,9 +67,20 @@ def distinct(points: Floats) -> tuple[Floats, Ints]:
     return ordered.compress(fresh, axis=1), places
 
 
+def _is_date(design: Design, name: str) -> bool:
+    return name in (Name(column).text for column in design.dates)
+
+
+def as_written(design: Design, name: str, value: float) -> str:
+    """A predictor's value as the user knows it."""
+    if _is_date(design, name) and abs(value) < 1e7:
+        return str(np.datetime_as_string(np.datetime64(round(value * 86_400), "s"), "auto"))
+    return f"{value:g}"
+
+
 def on_axis(design: Design, name: str, values: Floats) -> tuple[Axis, Floats]:
     """An axis for a predictor, and values as places on it. Dates are held as days since 1970."""
-    if name not in (Name(column).text for column in design.dates):
+    if not _is_date(design, name):
         return Axis(name), values
     variable = design.variables[name]
     assert not isinstance(variable, Factor)
