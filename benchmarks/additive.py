@@ -1,9 +1,16 @@
-"""Additive models. A job's answer is the fitted mean of the first 100 rows."""
+"""Additive models. A job's answer is the logarithm of its mean squared residual.
 
+Fitted values cannot be compared on large tables: `bam` draws its knots at random, and its own two
+modes differ from each other by more than either does from ours.
+"""
+
+import time
 from functools import partial
 
+import numpy as np
+
 import betahat as bh
-from benchmarks.in_r import in_r
+from benchmarks.in_r import Timed, in_r
 from benchmarks.jobs import Job
 from benchmarks.tables import curved_table
 
@@ -17,17 +24,21 @@ def table(n):
 
 
 def ours(formula, family, frame):
-    return bh.gam(formula, frame, family=family).predict(frame.head(100))
+    start = time.perf_counter()
+    fit = bh.gam(formula, frame, family=family)
+    seconds = time.perf_counter() - start
+    return Timed(seconds, [np.log(np.mean((frame[fit.response] - fit.predict(frame)) ** 2))])
 
 
 def job(about, n, formula=f"w ~ {FOUR}", family="gaussian", targets=None):
     how = "bam(discrete = TRUE, nthreads = 2, " if n > 5_000 else "gam(method = 'REML', "
     code = (
         f"library(mgcv); own <- min(replicate(2, system.time(fit <<- {how}{formula}, "
-        f"family = {family}, data = data))[['elapsed']])); fitted(fit)[1:100]"
+        f"family = {family}, data = data))[['elapsed']])); "
+        "log(mean((fit$y - fitted(fit))^2))"
     )
     contenders = {"betahat": partial(ours, formula, family), "mgcv": partial(in_r, code)}
-    return Job(about, partial(table, n), contenders, targets or {}, 0.1)
+    return Job(about, partial(table, n), contenders, targets or {}, 1e-3, lower_is_better=True)
 
 
 JOBS = {

@@ -11,6 +11,9 @@ from benchmarks.in_r import in_r
 from benchmarks.jobs import Job
 from benchmarks.tables import blobs
 
+# Searches end in different optima. Costs within 0.01% count as equally good.
+SAME_COST = 1e-4
+
 
 def our_means(k, frame):
     return [np.log(bh.kmeans(frame, k, starts=10, scale=False).glance()["within_ss"])]
@@ -21,7 +24,7 @@ def their_means(package, k, frame):
     return [np.log(model.fit(frame).inertia_)]
 
 
-def means(about, data, k=10, targets=None, tolerance=1e-4):
+def means(about, data, k=10, targets=None, tolerance=SAME_COST):
     contenders = {
         "betahat": partial(our_means, k),
         "intelex": partial(their_means, "sklearnex", k),
@@ -60,11 +63,12 @@ def their_prototypes(frame):
 
 
 def our_gap(frame):
-    return bh.choose_k(frame, starts=10, scale=False).tidy()["gap"]
+    """With its sign changed, since a better partition of the data has a wider gap."""
+    return -bh.choose_k(frame, starts=10, scale=False).tidy()["gap"]
 
 
 GAP = (
-    "cluster::clusGap(as.matrix(data), kmeans, 10, B = 50, d.power = 2, nstart = 10, "
+    "-cluster::clusGap(as.matrix(data), kmeans, 10, B = 50, d.power = 2, nstart = 10, "
     "verbose = FALSE)$Tab[, 'gap']"
 )
 JOBS = {
@@ -85,6 +89,7 @@ JOBS = {
         partial(with_categories, 10_000, 8),
         {"betahat": our_prototypes, "kmodes": their_prototypes},
         {"kmodes": 30},
+        SAME_COST,
         lower_is_better=True,
     ),
     "gap": Job(
@@ -93,5 +98,6 @@ JOBS = {
         {"betahat": our_gap, "clusGap": partial(in_r, GAP)},
         {"clusGap": 10},
         0.01,
+        lower_is_better=True,
     ),
 }

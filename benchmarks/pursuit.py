@@ -29,7 +29,8 @@ def wide(n, columns):
 
 
 def ours(frame, terms):
-    old, new = frame[:-NEW], frame[-NEW:]
+    count = NEW if len(frame) > NEW else NEW // 2
+    old, new = frame[:-count], frame[-count:]
     start = time.perf_counter()
     fit = bh.ppr("w ~ .", old, terms=terms)
     seconds = time.perf_counter() - start

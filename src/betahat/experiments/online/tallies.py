@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -23,6 +24,7 @@ from betahat.formula.evaluation import (
     numeric,
 )
 from betahat.formula.survey import LARGEST
+from betahat.numeric.matrix import row_products
 
 # The text of each column that divides the rows, with None where it is missing.
 Key: TypeAlias = tuple[str | None, ...]
@@ -99,13 +101,15 @@ class Reading:
         return [self.texts.index(value.text) for value in metric.values]
 
     def matrix(self, block: Block, order: Ints | None) -> tuple[Floats, Floats]:
-        """The shifted values with a row for each text, and the least and greatest of each."""
-        x, ends = np.empty((len(self.texts), block.size)), np.empty((len(self.texts), 2))
-        for row, end, text in zip(x, ends, self.texts, strict=True):
+        """A row of shifted values for each text and one of ones; and each text's extremes."""
+        x, ends = np.empty((len(self.texts) + 1, block.size)), np.empty((len(self.texts), 2))
+        x[-1] = 1
+        for row, end, text in zip(x[:-1], ends, self.texts, strict=True):
             values = values_of(text, block, self.learnt)
+            # Reading them in order first brings them into the cache.
+            end[:] = values.min(), values.max()
             own = values if order is None else values.take(order, mode="clip")
             np.subtract(own, self.shifts[text], out=row, dtype=float)
-            end[:] = own.min(), own.max()
             if not np.abs(end).max() < LARGEST:
                 incomplete_rows({text: values.astype(float)}, block, self.learnt)
                 if np.fmax.reduce(np.abs(row)) >= LARGEST:
@@ -196,13 +200,7 @@ def _products(rows: Sequence[Floats], counted: Bools | None, starts: Ints) -> Fl
     for i, row in enumerate(rows, 1):
         sums[:, 0, i] = sums[:, i, 0] = np.add.reduceat(row, firsts)
         for j, other in enumerate(rows[:i], 1):
-            if firsts.size > 8:
-                found = np.add.reduceat(row * other, firsts)
-            else:
-                found = np.array(
-                    [row[a:b] @ other[a:b] for a, b in zip(firsts, starts[1:], strict=True)]
-                )
-            sums[:, i, j] = sums[:, j, i] = found
+            sums[:, i, j] = sums[:, j, i] = np.add.reduceat(row * other, firsts)
     return sums.reshape(firsts.size, -1)
 
 
@@ -223,7 +221,13 @@ def tally(
         x, ends = reading.matrix(block, order)
         gappy, lacking = np.isnan(ends[:, 0]), None
         sums: list[Floats] = [np.diff(starts)[:, None] * 1.0]
+        # For a few long cells, BLAS gives every product sooner than NumPy gives those needed.
+        few = len(keys) <= 8 and len(x) <= 64
+        grams = np.array([row_products(x[:, a:b]) for a, b in pairwise(starts) if few])
         for metric in reading.metrics:
+            if few and not gappy[places := reading.places(metric)].any():
+                sums.append(grams[:, [-1, *places]][:, :, [-1, *places]].reshape(len(keys), -1))
+                continue
             rows, counted = reading.rows_of(metric, x, gappy)
             sums.append(_products(rows, counted, starts))
             if counted is not None:
