@@ -137,6 +137,6 @@ JOBS = {
     ),
     "forest-small": Job("500 trees, 500 x 20", partial(table, 500), forests(500), {}, 0.01),
     "forest-million": Job(
-        "20 trees, 1,000,000 x 20", partial(table, 1_000_000), forests(20), {}, 0.01
+        "50 trees, 1,000,000 x 20", partial(table, 1_000_000), forests(50), {}, 0.01
     ),
 }

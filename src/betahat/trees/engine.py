@@ -1,5 +1,6 @@
 """Grown trees as a value, and the calls to the compiled engine that grow and follow them."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -155,6 +156,7 @@ class Grower:
     y: Floats
     rules: Rules
     _stopped: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
+    _own: threading.local = field(default_factory=threading.local)
 
     @classmethod
     def of(cls, sample: Sample, rules: Rules) -> "Grower":
@@ -187,7 +189,10 @@ class Grower:
         )
         gains = np.zeros(self.table.levels.size)
         seeds = np.zeros(count, np.uint64) if seeds is None else seeds
-        room, lists = Room.of(n, levels, rules.width), Lists.of(n, gains.size, levels)
+        # Scratch that is made afresh for each tree scatters over the heap, and all of it stays.
+        if not hasattr(self._own, "scratch"):
+            self._own.scratch = Room.of(n, levels, rules.width), Lists.of(n, gains.size, levels)
+        room, lists = self._own.scratch
         grow(self.table, self.y, weights, seeds, rules, room, lists, grove, gains, self._stopped)
         if self._stopped[0]:
             # The trees are unfinished, and whoever wanted them has gone.
