@@ -85,6 +85,9 @@ def measure(job_name, name):
         answer = contender(data)
         # A contender may report its own time, without that of getting ready.
         times.append(getattr(answer, "seconds", time.perf_counter() - start))
+    # scikit-learn's idle workers would keep this process waiting for five minutes.
+    if loky := sys.modules.get("joblib.externals.loky"):
+        loky.get_reusable_executor().shutdown(kill_workers=True)
     return np.asarray(getattr(answer, "values", answer), dtype=float), min(times), memory
 
 
