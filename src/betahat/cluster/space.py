@@ -156,8 +156,7 @@ class Points:
         ):
             raise NoColumnsError(
                 f"Column '{name}' holds categories, and this method needs numbers. Leave it out, "
-                "or "
-                "use kmodes, kprototypes, or hclust with Gower's distance."
+                "or use kmodes, kprototypes, or hclust with Gower's distance."
             )
         flat = [x for x, text in texts.items() if _constant(found, text, missing)]
         if len(flat) == len(texts):
@@ -205,8 +204,7 @@ class Points:
             yield Finding(
                 "one_column_dominates",
                 f"'{self.space.numeric[int(squares.argmax())]}' has over 95% of the variance, so "
-                "the "
-                "other numbers hardly count.",
+                "the other numbers hardly count.",
                 "Unless the columns share a unit, let them be standardised.",
             )
 

@@ -73,8 +73,7 @@ class Plan:
         if options.folds > rows.size or options.folds * options.repeats > MAX_FITS:
             raise OptionError(
                 f"There can be at most as many folds as rows ({rows.size:,}), and {MAX_FITS:,} "
-                "over "
-                f"all the repeats, but {options.folds:,} were asked for."
+                f"over all the repeats, but {options.folds:,} were asked for."
             )
         if not isinstance(options.strata, bool | None):
             strata = strata_of(column_at(source, "strata", options.strata, rows))[0]

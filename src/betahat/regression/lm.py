@@ -29,7 +29,7 @@ from betahat.regression.findings import (
 from betahat.regression.least_squares import Solution, least_squares
 from betahat.regression.model import Regression
 from betahat.regression.outcome import numeric_response
-from betahat.regression.prediction import linear_predictor, new_variance
+from betahat.regression.prediction import linear_predictor, new_variance, with_limits
 from betahat.regression.reporting import Reporting, spreads
 from betahat.regression.robust import robust_kind, with_sandwich
 from betahat.results.result import announced, call_text
@@ -234,11 +234,13 @@ class LinearModel(Regression):
         if interval == "prediction":
             errors = np.hypot(
                 errors,
-                np.sqrt(new_variance(self.estimates, self.design, source, weights, self.weights)),
+                np.sqrt(
+                    new_variance(
+                        self.estimates.dispersion, self.design, source, weights, self.weights
+                    )
+                ),
             )
-        reach = tails.critical(level, self.estimates.df) * errors
-        limits = {"conf_low": mean - reach, "conf_high": mean + reach}
-        return {"estimate": mean, "std_error": errors, **limits}
+        return with_limits(mean, errors, level, self.estimates.df)
 
     def predictions(self, source: Source, *, chances: bool = True) -> Predictions:
         return Predictions(self.predict(source))

@@ -1,5 +1,6 @@
-"""The linear predictor of new rows, with its standard error."""
+"""What a regression says of single rows: predictions, their intervals, and residuals."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,11 +9,13 @@ from betahat.core.arrays import Bools, Floats
 from betahat.core.errors import DataError, FormulaError, OptionError
 from betahat.core.progress import working
 from betahat.core.values import Finding
+from betahat.data.opening import Frame, frame_beside
 from betahat.data.source import Source
 from betahat.formula.design import Design
-from betahat.formula.frame import per_source_row
+from betahat.formula.frame import ModelFrame, per_source_row
 from betahat.formula.rows import Recipe, Rows
 from betahat.formula.specification import PerRow, row_values
+from betahat.numeric import tails
 from betahat.numeric.families import Family
 from betahat.regression.estimates import Estimates
 from betahat.results.result import warn
@@ -92,11 +95,11 @@ def without_impossible_means(eta: Floats, family: Family) -> Floats:
 
 
 def new_variance(
-    estimates: Estimates, design: Design, source: Source, given: PerRow, own: str | None
+    dispersion: float, design: Design, source: Source, given: PerRow, own: str | None
 ) -> Floats | float:
     """The variance of each new row's error, by its `given` weight or else by the model's `own`."""
     if given is None and own is None:
-        return estimates.dispersion
+        return dispersion
     try:
         values = row_values("weights", own if given is None else given, source, design.learnt)
     except (DataError, FormulaError) as error:
@@ -109,4 +112,23 @@ def new_variance(
     if (values < 0).any():
         raise OptionError("The weights of the new rows cannot be negative.")
     with np.errstate(divide="ignore"):
-        return estimates.dispersion / values
+        return dispersion / values
+
+
+def with_limits(mean: Floats, errors: Floats, level: float, df: float) -> dict[str, Floats]:
+    """The columns of predictions that have a symmetric interval."""
+    reach = tails.critical(level, df) * errors
+    limits = {"conf_low": mean - reach, "conf_high": mean + reach}
+    return {"estimate": mean, "std_error": errors, **limits}
+
+
+def augmented(frame: ModelFrame, on: Callable[[Rows], object], names: Sequence[str]) -> Frame:
+    """The data, and beside it these attributes of what `on` makes of the rows."""
+
+    def measures(rows: Rows) -> Floats:
+        own = on(rows)
+        return np.stack([getattr(own, name) for name in names])
+
+    with working("Computing residuals"):
+        values = per_source_row(frame.recipe, frame.source, measures, len(names))
+    return frame_beside(frame.source, dict(zip(names, values, strict=True)))

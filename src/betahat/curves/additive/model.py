@@ -17,17 +17,15 @@ from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.curves.additive.comparing import shapes_of, sum_coded
 from betahat.curves.additive.effects import effect_at, effect_chart, grid_of, in_own_units
 from betahat.curves.additive.smooths import AdditiveDesign
-from betahat.data.opening import Data, Frame, as_frame, frame_beside
+from betahat.data.opening import Data, Frame, as_frame
 from betahat.data.source import Source
-from betahat.formula.frame import per_source_row
-from betahat.formula.rows import Rows
 from betahat.formula.specification import PerRow
 from betahat.numeric import tails
 from betahat.numeric.families import GAUSSIAN
 from betahat.regression.comparison import Comparison, RowsUsed, comparable_kind
 from betahat.regression.linked import LinkedMean
 from betahat.regression.penalised import PenalisedComparison
-from betahat.regression.prediction import new_variance
+from betahat.regression.prediction import augmented, new_variance, with_limits
 from betahat.regression.residuals import Fitted
 from betahat.results.result import NOT_SAVED
 
@@ -131,10 +129,11 @@ class AdditiveModel(LinkedMean):
         if interval != "prediction" or self.family != GAUSSIAN:
             return super().prediction_columns(source, interval=interval, level=level, scale=scale)
         band = super().prediction_columns(source, interval="confidence", level=level, scale=scale)
-        noise = new_variance(self.estimates, self.design, source, weights, self._portable().weights)
+        noise = new_variance(
+            self.estimates.dispersion, self.design, source, weights, self._portable().weights
+        )
         mean, errors = band["estimate"], np.hypot(band["std_error"], np.sqrt(noise))
-        reach = tails.critical(level, self.estimates.df) * errors
-        return band | {"std_error": errors, "conf_low": mean - reach, "conf_high": mean + reach}
+        return with_limits(mean, errors, level, self.estimates.df)
 
     def partial_effect(self, term: str, *, points: int | None = None, level: float = 0.95) -> Frame:
         """A smooth such as "s(x)" at so many `points` along each variable, with its band."""
@@ -159,14 +158,7 @@ class AdditiveModel(LinkedMean):
     def augment(self) -> Frame:
         """The data with each row's fitted value, residuals and leverage."""
         frame, fitted = self.training_rows("augment"), self.fitted_model
-
-        def measures(rows: Rows) -> Floats:
-            own = fitted.on(rows)
-            return np.stack([getattr(own, name) for name in _AUGMENTED])
-
-        with working("Computing residuals"):
-            values = per_source_row(frame.recipe, frame.source, measures, len(_AUGMENTED))
-        return frame_beside(frame.source, dict(zip(_AUGMENTED, values, strict=True)))
+        return augmented(frame, fitted.on, _AUGMENTED)
 
     def check(self) -> "Checks":
         """Test whether each smooth's k is large enough, and the smooths can be told apart."""

@@ -19,15 +19,18 @@ from betahat.core.values import Cell, Columns, Facts, Page, Part, Table
 from betahat.curves.backfit import effects
 from betahat.curves.backfit.bends import Bend, shifted, total_of
 from betahat.curves.backfit.terms import Smooth
-from betahat.data.opening import Frame, as_frame, frame_beside
+from betahat.data.opening import Frame, as_frame
 from betahat.data.source import Source
 from betahat.formula.frame import ModelFrame, per_source_row
-from betahat.formula.rows import Recipe, Rows
+from betahat.formula.rows import Recipe
 from betahat.numeric import tails
 from betahat.numeric.families import GAUSSIAN
 from betahat.regression.comparison import Comparison, RowsUsed, comparable_kind
 from betahat.regression.linked import LinkedMean
-from betahat.regression.prediction import without_impossible_means
+from betahat.regression.prediction import (
+    augmented,
+    without_impossible_means,
+)
 from betahat.regression.residuals import Fitted
 
 _AUGMENTED = ("fitted", "linear_predictor", "residual", "deviance_residual", "pearson_residual")
@@ -102,14 +105,7 @@ class BackfittedModel(LinkedMean):
     def augment(self) -> Frame:
         """The data with each row's fitted value and residuals."""
         frame, fitted = self.as_glm("augment")
-
-        def measures(rows: Rows) -> Floats:
-            own = fitted.on(rows)
-            return np.stack([getattr(own, name) for name in _AUGMENTED])
-
-        with working("Computing residuals"):
-            values = per_source_row(frame.recipe, frame.source, measures, len(_AUGMENTED))
-        return frame_beside(frame.source, dict(zip(_AUGMENTED, values, strict=True)))
+        return augmented(frame, fitted.on, _AUGMENTED)
 
     def partial_effect(self, term: str, *, points: int | None = None, level: float = 0.95) -> Frame:
         """A smooth such as "s(x)" at so many `points` along each variable, with its band."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
+from scipy.sparse import csr_array
 
 from betahat.core.arrays import Floats
 from betahat.core.errors import FitError
@@ -101,8 +102,6 @@ class SplineSmoother:
     """A spline on increasing values, whose smoother matrix has the trace `df` + 1."""
 
     def __init__(self, x: Floats, df: float, label: str) -> None:
-        from scipy.sparse import csr_array
-
         self._x, self._label, self._knots = x, label, knots_of(x)
         self._basis = _basis(self._knots, x)
         self._transposed = self._basis.T
@@ -124,8 +123,6 @@ class SplineSmoother:
 
     def reweigh(self, weights: Floats) -> None:
         """Find the penalty for these weights, by Newton's method inside a bracket."""
-        from scipy.sparse import csr_array
-
         if (gaps := np.diff(self._knots)).max() > _FAR * np.median(gaps):
             own = weights[np.searchsorted(self._x, self._knots)]
             self._expand, self._penalty = _conditioned(self._knots, own)

@@ -9,7 +9,7 @@ import numpy as np
 
 from betahat.core.arrays import Floats, Ints
 from betahat.core.charts import Chart
-from betahat.core.errors import DataError, FormulaError, OptionError
+from betahat.core.errors import OptionError
 from betahat.core.numbers import number, percent, row_count
 from betahat.core.options import require_choice, require_fraction
 from betahat.core.progress import working
@@ -22,8 +22,8 @@ from betahat.data.opening import Data, Frame, as_frame, frame_beside
 from betahat.data.source import Source
 from betahat.formula.frame import per_source_row
 from betahat.formula.rows import Recipe
-from betahat.formula.specification import PerRow, row_values
-from betahat.numeric import tails
+from betahat.formula.specification import PerRow
+from betahat.regression.prediction import new_variance, with_limits
 from betahat.results.result import NOT_SAVED, warn
 from betahat.results.supervised import Learner, Predictions
 
@@ -122,12 +122,11 @@ class LocalRegression(Learner):
                 return {"estimate": mean.copy()}
             errors[rows] = self.standard_errors(points)
         if interval == "prediction":
-            with np.errstate(divide="ignore"):
-                noise = self.statistics.sigma / np.sqrt(self._new_weights(source, weights))
-            errors = np.hypot(errors, noise)
-        reach = tails.critical(level, self.statistics.df) * errors
-        limits = {"conf_low": mean - reach, "conf_high": mean + reach}
-        return {"estimate": mean, "std_error": errors, **limits}
+            noise = new_variance(
+                self.statistics.sigma**2, self.design, source, weights, self.weights
+            )
+            errors = np.hypot(errors, np.sqrt(noise))
+        return with_limits(mean, errors, level, self.statistics.df)
 
     @cached_property
     def ranges(self) -> Floats:
@@ -165,19 +164,6 @@ class LocalRegression(Learner):
         if (unusable := outside | np.isnan(points[0])).any():
             return np.flatnonzero(~unusable), points[:, ~unusable]
         return slice(None), points
-
-    def _new_weights(self, source: Source, weights: PerRow) -> Floats:
-        given = (self.weights or 1.0) if weights is None else weights
-        try:
-            values = row_values("weights", given, source, self.design.learnt)
-        except (DataError, FormulaError) as error:
-            raise OptionError(
-                "A prediction interval of a weighted fit needs the weights of the new rows, from "
-                f"weights= or from the same columns as in the fit. {error}"
-            ) from None
-        if (values < 0).any():
-            raise OptionError("The weights of the new rows cannot be negative.")
-        return values
 
     def augment(self) -> Frame:
         """The data with each row's `fitted` value, its `std_error`, `residual` and `leverage`.

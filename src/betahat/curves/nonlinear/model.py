@@ -19,7 +19,7 @@ from betahat.curves.nonlinear.box import Box
 from betahat.curves.nonlinear.curve import curve_of
 from betahat.curves.nonlinear.plots import Traces, curve_chart, traced_chart, traces_of
 from betahat.curves.nonlinear.tangent import Tangent
-from betahat.data.opening import Data, Frame, as_frame, frame_beside
+from betahat.data.opening import Data, Frame, as_frame
 from betahat.data.source import Source
 from betahat.formula.frame import per_source_row
 from betahat.formula.rows import Recipe, Rows
@@ -28,7 +28,7 @@ from betahat.numeric import tails
 from betahat.numeric.families import GAUSSIAN
 from betahat.regression.comparison import Comparison, RowsUsed
 from betahat.regression.estimates import Estimates
-from betahat.regression.prediction import new_variance
+from betahat.regression.prediction import augmented, new_variance, with_limits
 from betahat.results.result import warn
 from betahat.results.supervised import Learner, Predictions
 
@@ -242,11 +242,11 @@ class NonlinearModel(Learner):
             return {"estimate": values[0]}
         mean, errors = values
         if interval == "prediction":
-            variance = new_variance(self.estimates, self.design, source, weights, self.weights)
+            variance = new_variance(
+                self.estimates.dispersion, self.design, source, weights, self.weights
+            )
             errors = np.hypot(errors, np.sqrt(variance))
-        reach = tails.critical(level, self.estimates.df) * errors
-        limits = {"conf_low": mean - reach, "conf_high": mean + reach}
-        return {"estimate": mean, "std_error": errors, **limits}
+        return with_limits(mean, errors, level, self.estimates.df)
 
     def predictions(self, source: Source, *, chances: bool = True) -> Predictions:
         return Predictions(self.predict(source))
@@ -258,14 +258,7 @@ class NonlinearModel(Learner):
     def augment(self) -> Frame:
         """The data with fitted values and residuals, and the tangent's leverage and influence."""
         frame, tangent = self.training_rows("augment"), self._tangent
-
-        def measures(rows: Rows) -> Floats:
-            residuals = tangent.on(rows)
-            return np.stack([getattr(residuals, name) for name in _AUGMENTED])
-
-        with working("Computing residuals"):
-            values = per_source_row(frame.recipe, frame.source, measures, len(_AUGMENTED))
-        return frame_beside(frame.source, dict(zip(_AUGMENTED, values, strict=True)))
+        return augmented(frame, tangent.on, _AUGMENTED)
 
     def comparison(self) -> Comparison:
         return Comparison(

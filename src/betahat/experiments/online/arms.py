@@ -85,8 +85,8 @@ class Arms:
             if pair := lookalikes(own):
                 raise DataError(
                     f"The variants '{pair[0]}' and '{pair[1]}' of '{name}' differ only in letter "
-                    "case "
-                    "or spaces. Spell them the same way if they are one, and rename one if not."
+                    "case or spaces. Spell them the same way if they are one, and rename one "
+                    "if not."
                 )
             first = level_named("control", name, wanted, own)
             levels.append((first, *(x for x in own if x != first)))

@@ -44,9 +44,9 @@ def split_findings(analysis: Analysis, planned: Floats, stated: bool) -> Iterato
         yield Finding(
             "split_changes",
             f"The split changes over time: the control's share runs from {percent(shares.min())} "
-            "to "
-            f"{percent(shares.max())} ({p_clause(analysis.changing_p_value)}). So the variants are "
-            "compared within periods, and a quantile gets no interval."
+            f"to {percent(shares.max())} ({p_clause(analysis.changing_p_value)}). So the "
+            "variants are compared within periods, and a quantile gets no "
+            "interval."
             + f" {alone:,} units are in periods that lack a variant, and cannot be compared."
             * bool(alone),
             "If the change was not planned, units may have been lost, which no comparison "

@@ -109,8 +109,7 @@ def roll_up(
     if (kept := np.flatnonzero(~crossed)).size < count / 2:
         raise DataError(
             f"{percent(crossed.mean())} of the units in '{unit}' are in more than one variant, so "
-            "they "
-            "are not what was randomised. Name the column that was."
+            "they are not what was randomised. Name the column that was."
         )
     columns: dict[str, Column] = {
         x: _whole(source, x)[rows[firsts[kept]]] for x in (*variants, *segments)
@@ -222,8 +221,7 @@ def _about_blanks(blanks: Mapping[str, Array], arms: Ints) -> Iterator[Finding]:
         yield Finding(
             "blanks_as_zero",
             f"{np.count_nonzero(blank):,} units have only blanks in {text}, and count as 0. That "
-            "is "
-            f"from {percent(shares.min())} to {percent(shares.max())} of a variant.",
+            f"is from {percent(shares.min())} to {percent(shares.max())} of a variant.",
             "That is right if nothing happened to them. If their values were lost, it biases the "
             "result.",
         )
@@ -250,8 +248,7 @@ def _about_units(unit: str, nameless: int, crossed: int, count: int) -> Iterator
         yield Finding(
             "unit_in_two_variants",
             f"{crossed:,} of the {count:,} units in '{unit}' ({percent(crossed / count)}) are in "
-            "more "
-            "than one variant, and are left out.",
+            "more than one variant, and are left out.",
             "Assignment should never change. Find the fault, since active units are likelier to "
             "meet it.",
             "invalid" if crossed > 0.01 * count else "caution",
