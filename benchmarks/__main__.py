@@ -34,6 +34,7 @@ from benchmarks import (
     projections,
     pursuit,
     resampling,
+    text,
     trees,
     workflow,
 )
@@ -42,7 +43,7 @@ from benchmarks.in_r import in_r
 AREAS = (
     *(fits, workflow, explore, categorical, discriminants, borrowed, judging, resampling),
     *(trees, ensembles, boosting, clusters, hierarchies, projections),
-    *(additive, loess, pursuit, nonlinear, classical, online),
+    *(additive, loess, pursuit, nonlinear, classical, online, text),
 )
 JOBS = {name: job for area in AREAS for name, job in area.JOBS.items()}
 SECONDS_EACH = 3

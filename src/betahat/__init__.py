@@ -10,7 +10,7 @@ from betahat.core.errors import BetahatError, BetahatWarning
 from betahat.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from betahat import datasets
+    from betahat import datasets, text
     from betahat.classify.knn import knn
     from betahat.classify.lda import lda
     from betahat.classify.mlp import mlp
@@ -178,6 +178,7 @@ __all__ = [
     "step",
     "svm",
     "t_test",
+    "text",
     "tree",
     "tsne",
     "vote",
@@ -191,8 +192,8 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name == "datasets":
-            return import_module("betahat.datasets")
+        if name in ("datasets", "text"):
+            return import_module(f"betahat.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'betahat' has no attribute '{name}'")
         globals()[name] = getattr(import_module(f"betahat.{_HOMES[name]}"), name)

@@ -12,6 +12,7 @@ from betahat.results.storage import FORMAT
 from tests.classify import borrowed_examples, discriminant_examples
 from tests.cluster import centre_examples, hierarchy_examples, projection_examples
 from tests.curves import gam_examples, loess_examples, nls_examples, ppr_examples
+from tests.documents import examples as documents
 from tests.ensembles import examples as ensembles
 from tests.evaluate import judging_examples, resampling_examples
 from tests.experiments import classical_examples, online_examples
@@ -39,6 +40,7 @@ EXAMPLES = {
     **nls_examples.EXAMPLES,
     **classical_examples.EXAMPLES,
     **online_examples.EXAMPLES,
+    **documents.EXAMPLES,
     **judging_examples.EXAMPLES,
     **resampling_examples.EXAMPLES,
     "lm": lambda d: bh.lm("y ~ poly(x, 2) + ns(z, 3) + a * b + gappy + I(2 * gappy)", d),

@@ -181,7 +181,7 @@ class LinearDiscriminant(Discriminant):
 
     def scores(self, new: Data | None = None) -> Frame:
         """LD1, LD2... for each row of `new`, which by default is the training data."""
-        source = self._new_rows(new)
+        source = self.opened(new)
         values = self._per_row(Recipe(self.design), source, self._scores, len(self._axes))
         return self._table_for(source, dict(zip(self._axes, values, strict=True)))
 

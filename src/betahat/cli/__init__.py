@@ -29,6 +29,7 @@ from betahat.cli import (
     regression,
     resampling,
     smoothers,
+    text,
     trees,
     workflow,
 )
@@ -75,11 +76,16 @@ _AREAS = (
     classical,
     planning,
     experiments,
+    text,
     models,
 )
 _COMMANDS: list[Any] = [command for area in _AREAS for command in area.COMMANDS]
 for order, command in enumerate(_COMMANDS):
-    app.command(command, sort_key=order)
+    if isinstance(command, App):
+        command.sort_key = order
+        app.command(command)
+    else:
+        app.command(command, sort_key=order)
 
 
 def run(arguments: Sequence[str]) -> int:

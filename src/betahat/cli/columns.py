@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
+from betahat.cli.analysis import saved
 from betahat.cli.common import Output, Reading
 
 if TYPE_CHECKING:
@@ -41,6 +42,10 @@ def analyse(
     **options: Any,
 ) -> None:
     """Run a command whose function takes the data first."""
+    if data.endswith(".bh") and method.__name__ in ("kmeans", "pca"):
+        vectors = saved(Path(data), "Vectors", "text vectorize")
+        output.deliver((Path(data),), lambda: method(vectors, *arguments, **options), augment)
+        return
     source = reading.open(data)
     options["columns"] = split_names(options.get("columns"), source)
     output.deliver(source.origin.files, lambda: method(source, *arguments, **options), augment)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import betahat as bh
+from betahat.cli.analysis import rows_for
 from betahat.cli.common import OUTPUT, READING, DataFile, Output, Reading
 from betahat.cli.regression import Formula
 
@@ -50,7 +51,8 @@ def confusion(
         cutoff: Predict the event where its probability or score exceeds this.
         level: The coverage of the intervals.
     """
-    (fit, files), source = _opened(model, is_file="~" not in model[1:]), reading.open(data)
+    fit, files = _opened(model, is_file="~" not in model[1:])
+    source = rows_for(fit, data, reading)
     output.deliver(
         (*files, *source.origin.files),
         lambda: bh.confusion(
@@ -81,7 +83,8 @@ def roc(
         costs: Two numbers: the cost of a false positive, then that of a false negative.
         level: The coverage of the intervals.
     """
-    (fit, files), source = _opened(model, is_file="~" not in model[1:]), reading.open(data)
+    fit, files = _opened(model, is_file="~" not in model[1:])
+    source = rows_for(fit, data, reading)
     rival: Any = against
     if against is not None and against not in source:
         rival, more = _opened(against, is_file=against.endswith(".bh"))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 import betahat as bh
+from betahat.cli.analysis import rows_for
 from betahat.cli.common import OUTPUT, READING, DataFile, Output, Reading, require_separate
 from betahat.core.errors import BetahatWarning, OptionError
 from betahat.render.characters import safe_text
@@ -37,7 +38,7 @@ def predict(
     from betahat.data.opening import frame_beside
     from betahat.render.json import result_json
 
-    fit, source = bh.load(model), reading.open(data)
+    source = rows_for(fit := bh.load(model), data, reading)
     require_separate((model, *source.origin.files), output)
     if not hasattr(fit, "prediction_columns"):
         raise OptionError(f"'{model}' holds the result of {fit.call}, which makes no predictions.")

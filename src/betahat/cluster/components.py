@@ -9,10 +9,19 @@ import numpy as np
 
 from betahat.cluster.colouring import colour_column, scatter
 from betahat.cluster.component_plots import biplot, loadings_chart, scree, strongest
-from betahat.cluster.matrices import Tabular, is_matrix, open_matrix, product
+from betahat.cluster.matrices import (
+    Numbers,
+    Sparse,
+    Tabular,
+    is_matrix,
+    new_sparse_rows,
+    open_matrix,
+    product,
+    require_width,
+)
 from betahat.core.arrays import Floats
 from betahat.core.charts import Chart
-from betahat.core.errors import DataError, FitError, OptionError, listed, quoted
+from betahat.core.errors import FitError, OptionError, listed
 from betahat.core.numbers import number, percent, row_count
 from betahat.core.output import PathLike
 from betahat.core.progress import working
@@ -20,10 +29,13 @@ from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Facts, Page, Paragraph, Part, Table
 from betahat.data.opening import Data, Frame, as_frame, frame_beside, open_source
 from betahat.data.source import Source
+from betahat.numeric.sparse import unit_rows
 from betahat.results.result import NOT_SAVED, Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from betahat.documents.vocabulary import Vocabulary
 
 _COMPONENTS_SHOWN, _ABREAST, _TERMS_SHOWN, _TERMS_NAMED = 15, 6, 30, 4
 
@@ -33,7 +45,8 @@ class PrincipalComponents(Result):
     """A row's scores are `(row - centre) / scale @ rotation`.
 
     `possible` is the number of components that the data has, of which these may be the first few.
-    `pair` has the positions of the two that the biplot shows.
+    `pair` has the positions of the two that the biplot shows. With a `vocabulary` the rows are
+    documents, and it is they that were `scaled`.
     """
 
     terms: tuple[str, ...]
@@ -48,6 +61,7 @@ class PrincipalComponents(Result):
     n: int
     n_dropped: int
     by: str | None
+    vocabulary: "Vocabulary | None" = None
     pair: tuple[int, ...] = field(default=(0, 1), metadata=NOT_SAVED)
     source: Source | None = field(default=None, metadata=NOT_SAVED)
     matrix_scores: Floats | None = field(default=None, metadata=NOT_SAVED)
@@ -60,6 +74,11 @@ class PrincipalComponents(Result):
     @cached_property
     def _names(self) -> list[str]:
         return [f"PC{i + 1}" for i in range(self.std_devs.size)]
+
+    @cached_property
+    def _words(self) -> Sequence[str]:
+        """The columns as they are shown, with stems written as words."""
+        return self.vocabulary.spelt(range(len(self.terms))) if self.vocabulary else self.terms
 
     @cached_property
     def _shares(self) -> Floats:
@@ -81,19 +100,19 @@ class PrincipalComponents(Result):
                 "The scores need the rows that were analysed, and a saved result leaves them out. "
                 "Give the data to predict."
             )
-        if is_matrix(data) and data.ndim == 2 and data.shape[1] != len(self.terms):
-            raise DataError(
-                f"The matrix has {data.shape[1]:,} columns, but the components are made of "
-                f"{len(self.terms):,}: {quoted(self.terms)}. Give those, in that order."
-            )
         with working("Computing the scores"):
-            numbers = (
-                open_matrix(data, self.terms)
-                if is_matrix(data)
-                else Tabular(self.terms, open_source(data))
-            )
+            numbers = self._numbers_of(data)
             with crunching(numbers.n_rows * len(self.terms)):
                 return product(numbers, self.centre, self.rotation[:, which] / self.scale[:, None])
+
+    def _numbers_of(self, data: Data) -> Numbers:
+        if self.vocabulary:
+            x = new_sparse_rows(data, self.terms, self.vocabulary)
+            return Sparse(self.terms, unit_rows(x) if self.scaled else x)
+        if not is_matrix(data):
+            return Tabular(self.terms, open_source(data))
+        require_width(data, self.terms)
+        return open_matrix(data, self.terms)
 
     @cached_property
     def scores(self) -> Floats:
@@ -172,7 +191,7 @@ class PrincipalComponents(Result):
         heavy = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= sizes.max() / 2)]
         rising, falling = (
             ", ".join(
-                f"{self.terms[j]} ({number(weights[j], 2)})"
+                f"{self._words[j]} ({number(weights[j], 2)})"
                 for j in heavy[:_TERMS_NAMED]
                 if sign * weights[j] > 0
             )
@@ -191,8 +210,16 @@ class PrincipalComponents(Result):
             (False, True): "divided by their root mean squares, and not centred",
             (False, False): "in their own units, and not centred",
         }[self.centred, self.scaled]
+        if self.vocabulary:
+            manner = ", ".join(
+                ["each document scaled to length 1"] * self.scaled
+                + ["centred" if self.centred else "not centred"]
+            )
         facts = [("Rows", row_count(self.n, self.n_dropped))]
-        facts += [("Numbers", f"{listed(self.terms, _TERMS_SHOWN)}; {manner}")]
+        if self.vocabulary:
+            facts += [("Terms", f"{len(self.terms):,}; {manner}")]
+        else:
+            facts += [("Numbers", f"{listed(self.terms, _TERMS_SHOWN)}; {manner}")]
         shown = {name: x[:_COMPONENTS_SHOWN] for name, x in self._tidy().items()}
         headers = ["", "Std. dev.", "Variance", "Share", "Cumulative"]
         note = f"These are the first {min(count, _COMPONENTS_SHOWN)} of {self.possible:,}."
@@ -202,14 +229,14 @@ class PrincipalComponents(Result):
         rows = strongest(self.rotation[:, :_ABREAST], _TERMS_SHOWN)
         weights = dict(zip(self._names, self.rotation[rows, :_ABREAST].T.round(3), strict=False))
         cut = "Some columns or components are not shown; loadings() has them all."
-        cut *= rows.size < len(self.terms) or count > _ABREAST
+        cut *= rows.size < len(self._words) or count > _ABREAST
         sentences = self.descriptions(min(max(self._notable, 2), _ABREAST))
         parts: list[Part] = [
             Facts("", facts),
             Table("Components", shown, dict(zip(shown, headers, strict=True)), note.strip()),
             Paragraph(self._advice()),
             Table(
-                "Loadings", {"term": [self.terms[j] for j in rows], **weights}, {"term": ""}, cut
+                "Loadings", {"term": [self._words[j] for j in rows], **weights}, {"term": ""}, cut
             ),
             Facts("What each is made of", list(zip(self._names, sentences, strict=False))),
         ]
@@ -250,9 +277,9 @@ class PrincipalComponents(Result):
         arrows = self.rotation[:, pair] * self.std_devs[pair]
         shares = {self._names[i]: float(self._shares[i]) for i in pair}
         if self.source is None and self.matrix_scores is None:
-            return biplot(self.terms, arrows, shares, [], None, "")
+            return biplot(self._words, arrows, shares, [], None, "")
         points, note = scatter(self._scores(None, pair), self.source, self.by)
-        return biplot(self.terms, arrows, shares, points, 2 * self.std_devs[pair].max(), note)
+        return biplot(self._words, arrows, shares, points, 2 * self.std_devs[pair].max(), note)
 
     def _charts(self, kind: str | None) -> Sequence[Chart]:
         charts = []
@@ -261,5 +288,5 @@ class PrincipalComponents(Result):
         if kind == "biplot" or (kind is None and self.std_devs.size > 1):
             charts.append(self._biplot())
         if kind in (None, "loadings"):
-            charts.append(loadings_chart(self.terms, self.rotation))
+            charts.append(loadings_chart(self._words, self.rotation))
         return charts

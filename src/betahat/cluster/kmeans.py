@@ -1,10 +1,17 @@
 """k-means: clusters of numbers around their means."""
 
+from typing import TYPE_CHECKING
+
+from betahat.cluster.matrices import is_sparse
 from betahat.cluster.partition import Partition, partition, require_search
 from betahat.cluster.space import Points
+from betahat.core.options import require_flag
 from betahat.core.progress import working
 from betahat.data.opening import Data
 from betahat.data.selection import Names
+
+if TYPE_CHECKING:
+    from betahat.cluster.sparse_partition import SparsePartition
 
 
 def kmeans(
@@ -15,18 +22,20 @@ def kmeans(
     starts: int | None = None,
     scale: bool = True,
     seed: int = 0,
-) -> Partition:
+) -> "Partition | SparsePartition":
     """Divide the rows into `k` clusters with the least sum of squares within them.
 
     Each start is seeded by k-means++, and ends where no single row can gain by moving, as Hartigan
     and Wong's algorithm (1979) does. In R this is `kmeans(scale(x), k, nstart = 100)`.
 
     Args:
-        data: A file, a pandas, polars or Dask frame, or a dict of columns.
+        data: A file, a pandas, polars or Dask frame, or a dict of columns. Or document vectors
+            or a SciPy sparse matrix, which stay sparse.
         k: The number of clusters. They are numbered from 1, the largest first.
         columns: By default the numeric ones, without identifiers.
         starts: By default 100, or as few as 10 on a large table.
-        scale: Standardise the columns, so that their units do not matter.
+        scale: Standardise the columns, so that their units do not matter. Sparse rows are instead
+            scaled to length 1, so that the lengths of documents do not.
         seed: Fixes the starts.
 
     >>> import betahat as bh
@@ -37,4 +46,9 @@ def kmeans(
     options = {"columns": columns, "starts": starts, "scale": scale, "seed": seed}
     require_search(k, starts, seed)
     with working("Clustering"):
+        if is_sparse(data):
+            from betahat.cluster.sparse_partition import sparse_partition
+
+            require_flag("scale", scale)
+            return sparse_partition(kmeans, data, int(k), options)
         return partition(kmeans, Points.of(data, columns, "numeric", scale=scale), k, 0, options)

@@ -2,23 +2,28 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
 from betahat.cluster.colouring import numeric_columns
-from betahat.core.arrays import Array, Floats, Ints
-from betahat.core.errors import DataError, OptionError, listed
+from betahat.core.arrays import Array, Csr, Floats, Ints
+from betahat.core.errors import DataError, OptionError, listed, quoted
 from betahat.core.values import Finding
 from betahat.data.columns import Block
+from betahat.data.opening import open_source
 from betahat.data.selection import Names, chosen
-from betahat.data.source import Source, T, block_size, run, scattered
+from betahat.data.source import Library, Source, T, block_size, run, scattered
 from betahat.data.wide import float_matrix, narrowed
 from betahat.formula.evaluation import numeric
 from betahat.formula.syntax import Name
 
+if TYPE_CHECKING:
+    from betahat.documents.vocabulary import Vocabulary
+
 # Up to this many columns, the rows are folded into cross-products and every component is found.
 NARROW = 1_000
+_MOST_NAMES_WRITTEN = 30
 _ROWS, _CELLS_IN_CACHE, _MOST_CELLS = 2_048, 2**17, 2**22
 
 
@@ -234,3 +239,63 @@ def product(numbers: Numbers, centre: Floats, weights: Floats) -> Floats:
         for rows, values in parts:
             whole[rows] = values
     return whole
+
+
+def is_sparse(data: object) -> bool:
+    """Whether it is document vectors or a SciPy sparse matrix."""
+    return type(data).__module__.startswith(("scipy.sparse", "betahat.documents.vectors"))
+
+
+@dataclass(frozen=True)
+class SparseRows:
+    """A sparse matrix, with what is known of its documents if it is their vectors."""
+
+    numbers: Sparse
+    vocabulary: "Vocabulary | None" = None
+    source: Source | None = None
+    findings: tuple[Finding, ...] = ()
+    library: Library = "polars"
+
+    @classmethod
+    def of(cls, data: Any, columns: Names) -> "SparseRows":
+        if is_matrix(data):
+            return cls(cast(Sparse, open_matrix(data, columns)))
+        if columns is not None:
+            raise OptionError("Document vectors name their own columns. Remove the option columns.")
+        numbers = Sparse(data.terms, data.canonical())
+        return cls(numbers, data.vocabulary, data.source, data.findings, data.library)
+
+
+def new_sparse_rows(data: Any, names: tuple[str, ...], vocabulary: "Vocabulary | None") -> Csr:
+    """New rows for a model of these columns: a matrix, a table of them, or else documents."""
+    from scipy.sparse import csr_array
+
+    if is_matrix(data):
+        require_width(data, names)
+        return cast(Sparse, open_matrix(csr_array(data), names)).x
+    if is_sparse(data):
+        own = data.vocabulary
+        if not (vocabulary and own.terms == names and (own.rarities == vocabulary.rarities).all()):
+            raise DataError(
+                "These vectors have other terms or weights than the ones that were analysed. Give "
+                "the documents themselves."
+            )
+        return data.weights
+    if vocabulary:
+        return vocabulary.vectors(vocabulary.opened(data))
+    source = open_source(data)
+    return csr_array(np.array(_columns(source.take(names, np.arange(source.n_rows))), float).T)
+
+
+def require_width(matrix: Any, names: Sequence[str]) -> None:
+    if matrix.ndim == 2 and matrix.shape[1] != len(names):
+        raise DataError(
+            f"The matrix has {matrix.shape[1]:,} columns, but the analysis was of {len(names):,}: "
+            f"{quoted(names)}. Give those, in that order."
+        )
+
+
+def written_names(columns: Names) -> Any:
+    """A matrix's names for a call. As an array, a whole vocabulary is written as the option."""
+    names = None if columns is None else [columns] if isinstance(columns, str) else [*columns]
+    return np.empty(0) if len(names or ()) > _MOST_NAMES_WRITTEN else names

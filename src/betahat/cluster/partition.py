@@ -41,6 +41,13 @@ def require_search(k: int, starts: int | None, seed: int) -> None:
             )
 
 
+def too_few(k: int, count: int) -> OptionError:
+    return OptionError(
+        f"The option k is {k:,}, but only {count:,} of the rows differ in the columns that are "
+        "used. Lower it."
+    )
+
+
 def total_cost(cloud: Cloud) -> tuple[float, float]:
     """The squares and the mismatches of a single cluster."""
     counts = np.bincount(cloud.codes.ravel(), minlength=cloud.firsts[-1])
@@ -59,10 +66,7 @@ def partition(
             raise TooFewError(len(np.unique(np.hstack([points.x, points.codes]), axis=0)))
         found = search(cloud, k, starts, int(options["seed"]))
     except TooFewError as error:
-        raise OptionError(
-            f"The option k is {k:,}, but only {error.count:,} of the rows differ in the columns "
-            "that are used. Lower it."
-        ) from None
+        raise too_few(k, error.count) from None
     best = found.best
     assert best.labels is not None
     # Equal sizes are ordered by their first rows, so that the numbers do not depend on the seed.

@@ -1,13 +1,23 @@
 """Principal components of a table, an array or a sparse matrix."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from betahat.cluster.colouring import colour_column
 from betahat.cluster.components import PrincipalComponents
 from betahat.cluster.decomposition import Decomposition, decompose
-from betahat.cluster.matrices import Numbers, is_matrix, open_matrix, open_table, product
+from betahat.cluster.matrices import (
+    Numbers,
+    SparseRows,
+    is_matrix,
+    is_sparse,
+    open_matrix,
+    open_table,
+    product,
+    written_names,
+)
 from betahat.core.errors import DataError, OptionError, listed, quoted
 from betahat.core.options import require_count, require_flag
 from betahat.core.progress import working
@@ -17,9 +27,9 @@ from betahat.data.opening import Data, open_source
 from betahat.data.selection import Names
 from betahat.data.source import Source
 from betahat.formula.frame import lost_rows
+from betahat.numeric.sparse import unit_rows
 from betahat.results.result import call_text, given_options
 
-_MOST_NAMES_WRITTEN = 30
 # A standard deviation this small beside the first is rounding error.
 _NOTHING = 1e-12
 
@@ -39,12 +49,13 @@ def pca(
 
     Args:
         data: A file, a pandas, polars or Dask frame, a dict of columns, a two-dimensional NumPy
-            array, or a SciPy sparse matrix, which is never made dense.
+            array, or document vectors or a SciPy sparse matrix, which are never made dense.
         columns: The columns to use. By default, the numeric ones that are not identifiers. For an
             array or a matrix, the names of all its columns.
         components: How many to compute. By default all, or 10 for a sparse matrix or for more
             than 1,000 columns.
-        scale: Divide each column by its standard deviation, so that units do not matter.
+        scale: Divide each column by its standard deviation, so that units do not matter. Document
+            vectors are instead scaled to length 1, which keeps their idf.
         center: Subtract each column's mean. Without it and `scale`, this is a truncated SVD.
         by: A column that colours the biplot. It is analysed only if `columns` names it.
 
@@ -59,19 +70,19 @@ def pca(
     require_flag("scale", scale)
     require_flag("center", center)
     with working("Finding the components"):
-        numbers, source, by, findings = _opened(data, columns, by)
+        numbers, source, by, findings = _opened(data, columns, by, scale)
+        vocabulary = data.vocabulary if is_sparse(data) and not is_matrix(data) else None
+        standardise = scale and not vocabulary
         with crunching(numbers.n_rows * len(numbers.names)):
-            found = decompose(numbers, components and int(components), center, scale)
-            spread, divisors = found.spread, found.spread.divisors(scale)
+            found = decompose(numbers, components and int(components), center, standardise)
+            spread, divisors = found.spread, found.spread.divisors(standardise)
             # The user may change a matrix later, so its scores cannot wait.
             weights = found.rotation / divisors[:, None]
-            scores = None if source else product(numbers, spread.centre, weights)
+            scores = product(numbers, spread.centre, weights) if vocabulary or not source else None
     named = None if columns is None else list(numbers.names)
+    named = named if source else written_names(named)
     options = {"columns": named, "components": components, "scale": scale, "center": center}
     given = given_options(pca, options | {"by": by})
-    if not source and len(named or ()) > _MOST_NAMES_WRITTEN:
-        # As an array it is written as the option's name, in place of a whole vocabulary.
-        given["columns"] = np.empty(0)
     return PrincipalComponents(
         terms=numbers.names,
         centre=spread.centre,
@@ -85,17 +96,24 @@ def pca(
         n=spread.n,
         n_dropped=numbers.n_rows - spread.n,
         by=by,
+        vocabulary=vocabulary,
         source=source,
         matrix_scores=scores,
-        findings=(*findings, *_findings(numbers, found, scale)),
+        findings=(*findings, *_findings(numbers, found, standardise)),
         library=source.library if source else "polars",
-        call=call_text("pca", source or data, **given),
+        call=call_text("pca", data if vocabulary else source or data, **given),
     )
 
 
 def _opened(
-    data: Data, columns: Names, by: str | None
+    data: Data, columns: Names, by: str | None, scale: bool
 ) -> tuple[Numbers, Source | None, str | None, list[Finding]]:
+    if is_sparse(data) and not is_matrix(data):
+        rows = SparseRows.of(data, columns)
+        by = by or (data.by if rows.source else None)
+        by = by and colour_column(data.own_table("The option by"), by)
+        x = unit_rows(rows.numbers.x) if scale else rows.numbers.x
+        return replace(rows.numbers, x=x), rows.source, by, [*rows.findings]
     if not is_matrix(data):
         source = open_source(data)
         table, findings = open_table(source, columns, by := colour_column(source, by))

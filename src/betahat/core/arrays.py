@@ -9,6 +9,8 @@ Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
+# A SciPy `csr_array`.
+Csr: TypeAlias = Any
 
 
 def sums_by(groups: Ints, values: Floats | None, count: int = 0) -> Floats:

@@ -1,6 +1,6 @@
 """Parquet files and polars LazyFrames as a source that is read again at each pass."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from betahat.core.values import Columns
 from betahat.data import polars_frames
 from betahat.data.columns import Block
 from betahat.data.memory import MemorySource
-from betahat.data.source import LARGEST_BLOCK, Origin, Source, T, run
+from betahat.data.source import LARGEST_BLOCK, Origin, Source, T, Texts, run
 
 # A table of up to this many cells (200 MB of numbers) is read once and kept.
 CELLS_KEPT = 25_000_000
@@ -62,19 +62,27 @@ class BatchSource(Source):
     def with_columns(self, columns: Columns) -> Source:
         return MemorySource(self.frame(), "polars", self.origin).with_columns(columns)
 
-    def _blocks(self, located: dict[str, str]) -> Iterator[Block]:
+    def _batches(self, keys: Iterable[str]) -> Iterator[tuple[int, pl.DataFrame]]:
         # By position, since polars takes some names for patterns.
-        positions = [list(self._original.values()).index(name) for name in located.values()]
+        positions = [list(self._original.values()).index(name) for name in keys]
         query = self._query.select(pl.nth(sorted(set(positions)) or [0]))
         start = 0
         with _reading(self.origin):
             self._require_unchanged(self.n_rows)
             for batch in query.collect_batches(chunk_size=LARGEST_BLOCK):
                 if batch.height:
-                    columns = {n: polars_frames.column(batch[key]) for n, key in located.items()}
-                    yield Block(start, batch.height, columns)
+                    yield start, batch
                     start += batch.height
             self._require_unchanged(start)
+
+    def _blocks(self, located: dict[str, str]) -> Iterator[Block]:
+        for start, batch in self._batches(located.values()):
+            columns = {name: polars_frames.column(batch[key]) for name, key in located.items()}
+            yield Block(start, batch.height, columns)
+
+    def texts(self, name: str) -> Iterator[Texts]:
+        for _, batch in self._batches([self._original[self.resolve(name)]]):
+            yield from MemorySource(batch, "polars").texts(name)
 
     def map(self, columns: Sequence[str], work: Callable[[Block], T]) -> Iterator[T]:
         return run(work, self._blocks(self._locate(columns)), self.n_rows, len(columns))

@@ -7,7 +7,7 @@ from typing import Any
 from betahat.core.threads import in_threads
 from betahat.core.values import Columns
 from betahat.data.columns import Block, Column
-from betahat.data.source import LARGEST_BLOCK, Library, Origin, Source, T, cut, run
+from betahat.data.source import LARGEST_BLOCK, Library, Origin, Source, T, Texts, cut, run
 
 
 def adapter(library: Library) -> ModuleType:
@@ -51,6 +51,11 @@ class MemorySource(Source):
 
     def types(self) -> Sequence[object]:
         return list(self._frame.dtypes)
+
+    def texts(self, name: str) -> Iterator[Texts]:
+        key = self._original[self.resolve(name)]
+        own = None if key in self._extra else adapter(self.library).texts(self._frame[key])
+        return own or super().texts(name)
 
     def aligned(self, values: Any, name: str) -> Any:
         labelled = self.library == "pandas" and hasattr(values, "reindex") and values.ndim == 1

@@ -68,6 +68,11 @@ def as_frame(columns: Columns, library: Library) -> Frame:
     return adapter(library).table(columns)
 
 
+def polars_frame(frame: Frame) -> Frame:
+    """One of our own tables as polars, which a result that was saved from pandas does not give."""
+    return frame if hasattr(frame, "lazy") else open_source(dict(frame.items())).frame()
+
+
 def frame_like(source: Source, columns: Columns) -> Frame:
     """Our columns alone, under the index of the user's pandas frame."""
     return adapter(source.library).beside(source.frame()[[]], columns)

@@ -1,5 +1,6 @@
 """pandas frames, to and from our columns. Nothing here needs pyarrow."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from betahat.data.columns import (
     truth,
     unusable,
 )
+from betahat.data.source import TEXTS_IN_HAND, Texts
 
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
@@ -59,6 +61,14 @@ def column(series: "pd.Series[Any]", *, declared: bool = True) -> Column:
     except (TypeError, NotImplementedError):
         raise unusable(name, "nested") from None
     return from_distinct(name, positions, values.tolist(), declared=False)
+
+
+def texts(series: "pd.Series[Any]") -> Iterator[Texts] | None:
+    """A column of strings some rows at a time, or None for any other type."""
+    starts = range(0, len(series), TEXTS_IN_HAND)
+    parts: Any = (series.iloc[start : start + TEXTS_IN_HAND] for start in starts)
+    strings = pd.api.types.infer_dtype(series) == "string"
+    return (part.to_numpy(object, na_value=None).tolist() for part in parts) if strings else None
 
 
 def table(columns: Columns) -> pd.DataFrame:

@@ -1,11 +1,14 @@
 """polars frames, to and from our columns. Nothing here needs pandas."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
 from betahat.core.arrays import Array, Bools, Ints
 from betahat.core.values import Columns
 from betahat.data.columns import EXACT_INTEGERS, Column, from_distinct, truth, unusable
+from betahat.data.source import TEXTS_IN_HAND, Texts
 
 _LONG = 100_000
 
@@ -62,6 +65,13 @@ def _few_texts(series: pl.Series) -> Column | None:
     return (
         from_distinct(series.name, codes, levels, declared=False) if found == len(series) else None
     )
+
+
+def texts(series: pl.Series) -> Iterator[Texts] | None:
+    """A column of strings some rows at a time, or None for any other type."""
+    starts = range(0, len(series), TEXTS_IN_HAND)
+    parts = (series.slice(start, TEXTS_IN_HAND).to_list() for start in starts)
+    return parts if series.dtype == pl.String else None
 
 
 def table(columns: Columns) -> pl.DataFrame:

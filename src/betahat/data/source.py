@@ -15,12 +15,14 @@ from betahat.core.errors import DataError, quoted, suggestion
 from betahat.core.progress import report_share
 from betahat.core.threads import in_threads
 from betahat.core.values import Columns, Finding
-from betahat.data.columns import Block, Column, composed, joined
+from betahat.data.columns import Block, Column, as_labels, composed, joined, level_text
 
 T = TypeVar("T")
 Library: TypeAlias = Literal["pandas", "polars"]
+Texts: TypeAlias = Sequence[str | None]
 
 LARGEST_BLOCK = 131_072
+TEXTS_IN_HAND = 2_048
 # On less than this, threads spend longer waiting for one another than they save.
 THREADED_CELLS = 5_000_000
 _TYPE_NAMES = {
@@ -36,7 +38,8 @@ _TYPE_NAMES = {
 class Origin:
     """Where a table came from, and what reading it showed. `code` is how Python would get it.
 
-    `problems` has the error for each column that could not be typed without guessing.
+    `problems` has the error for each column that could not be typed without guessing. `folder`
+    says that each row is a text file.
     """
 
     path: str | None = None
@@ -44,6 +47,7 @@ class Origin:
     code: str = "data"
     findings: tuple[Finding, ...] = ()
     problems: Mapping[str, str] = field(default_factory=dict)
+    folder: bool = False
 
 
 class Source(ABC):
@@ -108,6 +112,15 @@ class Source(ABC):
 
         parts = list(self.map(columns, pick))
         return Block(0, len(rows), {name: joined([p[name] for p in parts]) for name in columns})
+
+    def texts(self, name: str) -> Iterator[Texts]:
+        """A column as strings, some rows at a time, with None where one is missing."""
+
+        def spelt(block: Block) -> Any:
+            labels = as_labels(block.columns[name])
+            return labels.spread(np.array([*map(level_text, labels.levels)], object), None).tolist()
+
+        return self.map([name], spelt)
 
     def aligned(self, values: Any, name: str) -> Any:
         """The user's values for each row, in row order if they come with labels for the rows."""

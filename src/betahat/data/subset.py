@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from betahat.core.arrays import Ints
 from betahat.data.columns import Block, Column
 from betahat.data.memory import adapter
-from betahat.data.source import Source, T, cut, run
+from betahat.data.source import Source, T, Texts, cut, run
 
 
 class Subset(Source):
@@ -26,6 +28,13 @@ class Subset(Source):
 
     def types(self) -> Sequence[object]:
         return self._parent.types()
+
+    def texts(self, name: str) -> Iterator[Texts]:
+        start = 0
+        for texts in self._parent.texts(name):
+            first, last = np.searchsorted(self._rows, [start, start + len(texts)])
+            yield [texts[row] for row in (self._rows[first:last] - start).tolist()]
+            start += len(texts)
 
     def frame(self) -> Any:
         return adapter(self.library).rows_of(self._parent.frame(), self._rows)

@@ -175,6 +175,7 @@ def bagging_(
 def _bagging(fit: Supervised, *, bags: int, positive: Level | None, seed: int) -> Bagging:
     _require_counts(bags, seed)
     procedure, event = procedure_of(fit, "bagging"), event_of(fit, positive)
+    fit.require_tabular("bagging")
     members: list[Supervised] = []
     constants: list[float] = []
     failures: list[BetahatError] = []

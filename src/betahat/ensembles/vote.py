@@ -65,6 +65,8 @@ def vote(
     require_count("seed", seed, 0)
     members = _named(fits)
     models, fullest = tuple(members.values()), _fullest(members)
+    for model in models:
+        model.require_tabular("vote")
     if method == "majority" and not fullest.classes:
         raise OptionError(
             f"A majority needs classes, but these models of {fullest.response} predict numbers. "

@@ -131,7 +131,7 @@ class Cases:
         if isinstance(fit, str):
             return cls._of_columns(fit, data, weights)
         model = require_classifier(fit, "The first argument")
-        given = None if data is None else open_source(data)
+        given = None if data is None else model.opened(data)
         source = given or model.training_rows("Judging a model without data").source
         require_rows(source)
         weighting, source = per_row("weights", weights, source)

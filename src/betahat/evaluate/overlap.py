@@ -50,7 +50,7 @@ def standing(
                 return on_training(name)
         return _unknown(name, "a saved model keeps none of its rows")
     training, used = fit.frame.source, rows_used(fit.frame)
-    own = columns_of([fit.response, *fit.design.variables, *fit.design.offsets])
+    own = columns_of([fit.response, *fit.design.variables, *fit.design.offsets]) + fit.text_columns
     if source is training and used is None:
         return on_training(name)
     verdict, count, total = _compared(training, used, source, rows, own)

@@ -1,5 +1,6 @@
 """A response of classes, and the choice between classes and numbers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
@@ -72,7 +73,13 @@ def class_position(option: str, text: str, classes: tuple[Level, ...], wanted: o
 
 
 def response_frame(
-    formula: str, data: Data, weights: PerRow = None, *, as_classes: bool, gaps: bool = False
+    formula: str,
+    data: Data,
+    weights: PerRow = None,
+    *,
+    as_classes: bool,
+    gaps: bool = False,
+    required: Sequence[str] = (),
 ) -> tuple[ModelFrame, str]:
     """The frame of a model with no offset, and its response as written."""
     weighting, source = per_row("weights", weights, open_source(data))
@@ -86,7 +93,7 @@ def response_frame(
     node = parse_expression(text)
     if as_classes and not (isinstance(node, Call) and node.function in ("cbind", "factor")):
         specification = replace(specification, response=f"factor({text})")
-    return frame_of(specification, source, weighting, gaps=gaps), text
+    return frame_of(specification, source, weighting, required=required, gaps=gaps), text
 
 
 def classes_of(response: Factor, text: str, n: int) -> tuple[Level, ...]:
@@ -114,16 +121,22 @@ def _few_values(frame: ModelFrame) -> list[float]:
 
 
 def target_of(
-    formula: str, data: Data, task: Task, weights: PerRow = None, *, gaps: bool = False
+    formula: str,
+    data: Data,
+    task: Task,
+    weights: PerRow = None,
+    *,
+    gaps: bool = False,
+    required: Sequence[str] = (),
 ) -> Target:
     """Read a formula for a model of classes or of numbers.
 
     With no `task`, categories and a response of two values are classes. With `gaps`, a row
-    that lacks a predictor is kept.
+    that lacks a predictor is kept. One that lacks a `required` variable is not.
     """
     require_choice("task", task, (None, "classification", "regression"))
     frame, text = response_frame(
-        formula, data, weights, as_classes=task == "classification", gaps=gaps
+        formula, data, weights, as_classes=task == "classification", gaps=gaps, required=required
     )
     response = frame.response
     if isinstance(response, Factor):

@@ -51,7 +51,7 @@ class LinkedMean(Supervised):
             level: The coverage of the interval.
             scale: "link" gives the linear predictor in place of the mean.
         """
-        source = self._new_rows(new)
+        source = self.opened(new)
         columns = self.prediction_columns(source, interval=interval, level=level, scale=scale)
         return self._table_for(source, columns) if interval else columns["estimate"]
 
@@ -100,7 +100,7 @@ class LinkedMean(Supervised):
 
     def predict_proba(self, new: Data | None = None) -> Frame:
         """For a response of two classes, the probability of each, in a column named after it."""
-        source = self._new_rows(new)
+        source = self.opened(new)
         if (chances := self.predictions(source).chances) is None:
             raise OptionError("predict_proba needs a binomial model of two classes. Use predict.")
         return self._table_for(source, dict(zip(self.class_names, chances, strict=True)))

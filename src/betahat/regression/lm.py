@@ -217,7 +217,7 @@ class LinearModel(Regression):
             weights: For the prediction interval of a weighted model, the new rows' weights. By
                 default they are read from the same columns as in the fit.
         """
-        source = self._new_rows(new)
+        source = self.opened(new)
         columns = self.prediction_columns(source, interval=interval, level=level, weights=weights)
         return self._table_for(source, columns) if interval else columns["estimate"]
 

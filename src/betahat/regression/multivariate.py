@@ -131,7 +131,7 @@ class MultivariateModel(Result):
         self, new: Data | None = None, *, interval: str | None = None, level: float = 0.95
     ) -> Any:
         """An array with a column for each response; with `interval`, a table of their limits."""
-        source = self._first._new_rows(new)
+        source = self._first.opened(new)
         columns = self.prediction_columns(source, interval=interval, level=level)
         return (
             self._table_for(source, columns) if interval else np.column_stack([*columns.values()])

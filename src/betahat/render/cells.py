@@ -37,15 +37,15 @@ class Sheet:
     notes: Sequence[str]
 
 
-def sheet(table: Table) -> Sheet:
-    """Format a table, cut to a size that can be read."""
+def sheet(table: Table, whole: str = "tidy()") -> Sheet:
+    """Format a table, cut to a size that can be read. `whole` is where the rest can be had."""
     columns = [
         _column(name, table.headers.get(name, name), plain_cells(values[:MOST_ROWS]), table.absent)
         for name, values in list(table.columns.items())[:MOST_COLUMNS]
     ]
     rows = max(map(len, table.columns.values()), default=0)
     notes = [
-        f"{total - most:,} of {total:,} {what} left out; tidy() has all of them."
+        f"{total - most:,} of {total:,} {what} left out; {whole} has all of them."
         for what, total, most in [
             ("rows", rows, MOST_ROWS),
             ("columns", len(table.columns), MOST_COLUMNS),

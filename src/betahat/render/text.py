@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from betahat.core.values import Facts, Finding, Page, Paragraph, Part, Table
+from betahat.core.values import Columns, Facts, Finding, Page, Paragraph, Part, Table
 from betahat.render.cells import Column, sheet
 from betahat.render.characters import safe_text, width
 
-__all__ = ["page_text", "safe_text", "table_text"]
+__all__ = ["listing_text", "page_text", "safe_text", "table_text"]
 
 PROSE_WIDTH = 88
 TABLE_WIDTH = 120
@@ -31,6 +31,13 @@ def table_text(table: Table) -> str:
         for columns in _side_by_side([_padded(column) for column in shown.columns])
     ]
     return _lines(_wrapped(table.title), "\n\n".join(blocks), *map(_wrapped, shown.notes))
+
+
+def listing_text(columns: Columns) -> str:
+    """A plain table with each row on one line, however wide."""
+    shown = sheet(Table("", columns), "--output")
+    rows = zip(*map(_padded, shown.columns), strict=True)
+    return _lines(*(GAP.join(row).rstrip() for row in rows), *shown.notes)
 
 
 def _part_text(part: Part) -> str:

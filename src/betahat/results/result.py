@@ -1,10 +1,12 @@
 """The contract of every result. A result supplies values; all presentation is derived here."""
 
+import os
 import sys
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -182,3 +184,19 @@ def call_text(function: str, *arguments: object, **options: object) -> str:
     parts = [written("data", argument) for argument in arguments]
     parts += [f"{name}={written(name, x)}" for name, x in options.items() if x is not None]
     return f"bh.{function}({', '.join(parts)})"
+
+
+def method_text(
+    result: Result, method: str, inputs: Mapping[str, Any], options: Mapping[str, Any]
+) -> str:
+    """The code of a call of a result's method. A large input is written as its name."""
+
+    def written(name: str, value: Any) -> str:
+        if isinstance(value, Source) and value.origin.path:
+            return value.origin.code
+        value = os.fspath(value) if isinstance(value, os.PathLike) else value
+        short = isinstance(value, list | dict) and len(value) < 20 and len(repr(value)) < 200
+        return repr(value) if short or isinstance(value, str) else name
+
+    parts = [*starmap(written, inputs.items()), *(f"{x}={y!r}" for x, y in options.items())]
+    return f"{result.call}.{method}({', '.join(parts)})"

@@ -105,6 +105,19 @@ _TYPES = {
     "mann_whitney": "experiments.classical.rank_test:RankTest",
     "power": "experiments.classical.plan:Plan",
     "trial": "experiments.classical.trial:Trial",
+    "ids": "data.ids:Ids",
+    "analyser": "documents.analyser:Analyser",
+    "vocabulary": "documents.vocabulary:Vocabulary",
+    "text_vectors": "documents.vectors:Vectors",
+    "text_index": "documents.searcher:Index",
+    "excerpts": "documents.excerpts:Excerpts",
+    "search_quality": "documents.relevance:SearchQuality",
+    "text_classifier": "documents.labeller:TextClassifier",
+    "lexicon": "documents.lexicons:Lexicon",
+    "sentiment_scorer": "documents.scorer:Scorer",
+    "text_sentiment": "documents.sentiment:Sentiment",
+    "text_topics": "documents.topics:Topics",
+    "sparse_partition": "cluster.sparse_partition:SparsePartition",
     "describe": "explore.describe:Description",
     "cor": "explore.cor:Correlations",
     "chisq_test": "explore.chisq_test:ChiSquareTest",
@@ -122,8 +135,11 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
     if isinstance(value, np.ndarray):
         arrays.append(value)
         return {"type": "array", "value": len(arrays) - 1}
+    if type(value).__name__ == "csr_array":
+        parts = {name: getattr(value, name) for name in ("data", "indices", "indptr", "shape")}
+        return {"type": "sparse", "value": {key: _encode(x, arrays) for key, x in parts.items()}}
     if isinstance(value, tuple | list):
-        return [_encode(item, arrays) for item in value]
+        return [item if type(item) is str else _encode(item, arrays) for item in value]
     if isinstance(value, Mapping):
         return {"type": "map", "value": {key: _encode(x, arrays) for key, x in value.items()}}
     saved = [field.name for field in dataclasses.fields(value) if field.metadata.get("saved", True)]
@@ -146,11 +162,24 @@ def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
     members = {name: _decode(item, archive) for name, item in value.items()}
     if tag == "map":
         return members
+    if tag == "sparse":
+        return _sparse(**members)
     made = pkgutil.resolve_name(f"betahat.{_TYPES[tag]}")(**members)
     # Compiled loops trust their arrays, so a result that feeds one checks them here.
     if hasattr(made, "require_sound"):
         made.require_sound()
     return made
+
+
+def _sparse(data: Array, indices: Array, indptr: Array, shape: tuple[int, int]) -> Any:
+    from scipy.sparse import csr_array
+
+    matrix = csr_array((data, indices, indptr), shape)
+    matrix.check_format(full_check=True)
+    # SciPy passes over the rows' starts when there are no cells.
+    if matrix.ndim != 2 or np.diff(matrix.indptr).min(initial=0) < 0 or not np.isfinite(data).all():
+        raise ValueError("The matrix is malformed.")
+    return matrix
 
 
 def write(result: Result, path: PathLike) -> None:

@@ -30,12 +30,14 @@ _PER_ROW = ("weights", "offset", "cluster")
 class Procedure:
     """Everything that was done to get a model, so that it can all be done again on other rows.
 
-    `first` is the formula, or the procedure of each model that `function` takes.
+    `first` is the formula, or the procedure of each model that `function` takes. A function that
+    takes the data first has None there, and a `title` in place of its formula.
     """
 
     function: Callable[..., Any]
-    first: "str | Procedure | tuple[Procedure, ...]"
+    first: "str | Procedure | tuple[Procedure, ...] | None"
     options: Mapping[str, Any]
+    title: str = field(default="", kw_only=True)
 
     @classmethod
     def of(
@@ -50,7 +52,7 @@ class Procedure:
     @property
     def earlier(self) -> "tuple[Procedure, ...]":
         """The procedures of the models that `function` takes."""
-        if isinstance(self.first, str):
+        if isinstance(self.first, str | None):
             return ()
         return self.first if isinstance(self.first, tuple) else (self.first,)
 
@@ -64,7 +66,7 @@ class Procedure:
     def formula(self) -> str:
         """The formula that it starts from, or each of them."""
         if not isinstance(self.first, str):
-            return "; ".join(dict.fromkeys(x.formula for x in self.earlier))
+            return self.title or "; ".join(dict.fromkeys(x.formula for x in self.earlier))
         parsed = parse_formula(self.first)
         return f"{parsed.response.text if parsed.response else ''} ~ {parsed.predictors.text}"
 
@@ -90,7 +92,7 @@ class Procedure:
                 f"Its options are {listed(self.tunable, 30)}."
             )
         own = {name: changes[name] for name in self._own if name in changes}
-        if isinstance(self.first, str):
+        if isinstance(self.first, str | None):
             first = own.pop("formula", self.first)
             return replace(self, first=first, options={**self.options, **own})
 
@@ -108,6 +110,8 @@ class Procedure:
         return self.changed({"weights": f"({counts}) / ({counts})"})
 
     def run(self, source: Source) -> Any:
+        if self.first is None:
+            return self.function(source, **self.options)
         if isinstance(self.first, str):
             return self.function(self.first, source, **self.options)
         return self.function(*(x.run(source) for x in self.earlier), **self.options)
@@ -160,6 +164,18 @@ class Supervised(Result):
         """For each row of the training data, what the members that never saw it predict."""
         return None
 
+    @property
+    def text_columns(self) -> list[str]:
+        """The columns that the model reads as documents, outside its design."""
+        return []
+
+    def require_tabular(self, purpose: str) -> None:
+        if self.text_columns:
+            raise OptionError(
+                f"{purpose} is for models of a table's columns, and not of text. To use text among "
+                "them, add the scores of pca on its vectors to the table."
+            )
+
     @cached_property
     def class_names(self) -> list[str]:
         return [level_text(level) for level in self.classes]
@@ -184,7 +200,7 @@ class Supervised(Result):
     def _source(self) -> Source | None:
         return self.frame.source if self.frame else None
 
-    def _new_rows(self, new: Data | None) -> Source:
+    def opened(self, new: Data | None) -> Source:
         if new is None:
             return self.training_rows("predict without new data").source
         return open_source(new)
@@ -241,7 +257,7 @@ class Learner(Supervised):
         return np.asarray(np.array(self.classes)[positions])
 
     def _predicted(self, new: Data | None, *, chances: bool = True) -> tuple[Source, Predictions]:
-        source, own = self._new_rows(new), self.out_of_bag() if new is None else None
+        source, own = self.opened(new), self.out_of_bag() if new is None else None
         return source, own or self.predictions(source, chances=chances)
 
     def predict(self, new: Data | None = None) -> Array:

@@ -111,7 +111,7 @@ class AdditiveModel(LinkedMean):
         A Gaussian model with the identity link also has `interval="prediction"`, for a single new
         row. As for `lm`, the `weights` of such rows come by default from the fit's own columns.
         """
-        source = self._new_rows(new)
+        source = self.opened(new)
         columns = self.prediction_columns(
             source, interval=interval, level=level, scale=scale, weights=weights
         )

@@ -207,7 +207,7 @@ class NonlinearModel(Learner):
 
         The options are those of a linear model's `predict`. Intervals are by the delta method.
         """
-        source = self._new_rows(new)
+        source = self.opened(new)
         columns = self.prediction_columns(source, interval=interval, level=level, weights=weights)
         return self._table_for(source, columns) if interval else columns["estimate"]
 

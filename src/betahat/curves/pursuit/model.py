@@ -76,7 +76,7 @@ class ProjectionPursuit(Learner):
 
         A prediction is the `intercept` plus those values. By default it is the training data.
         """
-        source, numbers = self._new_rows(new), range(1, self.terms + 1)
+        source, numbers = self.opened(new), range(1, self.terms + 1)
         names = [f"{kind}_{k}" for kind in ("projection", "ridge") for k in numbers]
         with working("Projecting"):
             values = self.features.per_row(source, lambda x: np.vstack(self.parts(x)), len(names))

@@ -44,7 +44,7 @@ def _expand(path: PathLike) -> tuple[Path, ...]:
     # Excel keeps a lock file named ~$book.xlsx beside each open workbook.
     matches = [match for match in found if match.is_file() and not match.name.startswith("~$")]
     if matches:
-        return tuple(sorted(matches, key=_natural))
+        return tuple(sorted(matches, key=natural))
     if re.search(r"[*?]", str(target)):
         raise DataError(f"No file matches the pattern '{path}'. Check the folder and the pattern.")
     if not target.parent.is_dir():
@@ -56,6 +56,6 @@ def _expand(path: PathLike) -> tuple[Path, ...]:
     raise DataError(f"The file '{path}' does not exist.{hint or ' Check the name and the folder.'}")
 
 
-def _natural(path: Path) -> tuple[list[str | int], str]:
+def natural(path: Path) -> tuple[list[str | int], str]:
     parts = re.split(r"([0-9]+)", unicodedata.normalize("NFC", str(path)).casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], str(path)

@@ -1,0 +1,43 @@
+"""Where a command's answer goes when it is a plain table."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cyclopts import Group, Parameter
+
+from betahat.cli.common import require_separate
+
+
+@Parameter(name="*", group=Group("Output", sort_key=2))
+@dataclass(frozen=True, kw_only=True)
+class Listing:
+    """Where the table goes.
+
+    Args:
+        json: Print the table as JSON.
+        output: Write the whole table to this CSV, xlsx or Parquet file.
+    """
+
+    json: bool = False
+    output: Path | None = None
+
+    def deliver(self, inputs: tuple[Path, ...], compute: Callable[[], Any], empty: str) -> None:
+        """`empty` is what to say of a table with no rows."""
+        from betahat.data.files.writer import write_file
+        from betahat.data.opening import polars_frame
+        from betahat.render.json import result_json
+        from betahat.render.text import listing_text
+
+        require_separate(inputs, self.output)
+        frame = polars_frame(compute())
+        if self.output:
+            write_file(frame, self.output)
+        if self.json:
+            print(result_json({"n": frame.height}, frame.to_dict(as_series=False), ()))
+        elif not self.output:
+            print(listing_text(frame.to_dict(as_series=False)) if frame.height else empty)
+
+
+LISTING = Listing()

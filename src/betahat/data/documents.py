@@ -1,0 +1,179 @@
+"""Documents from a table's column, a list of strings or a folder of text files."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from betahat.core.arrays import Bools
+from betahat.core.errors import DataError, OptionError, quoted
+from betahat.core.output import as_path
+from betahat.data.ids import Ids, row_ids
+from betahat.data.opening import Data, open_source
+from betahat.data.source import Origin, Source, Texts, require_rows
+
+TEXT, FILE, FOLDER = "text", "file", "folder"
+_ROWS_SEEN = 200
+
+
+@dataclass(frozen=True)
+class Documents:
+    """A column of text."""
+
+    source: Source
+    column: str
+
+    def __len__(self) -> int:
+        return self.source.n_rows
+
+    def __iter__(self) -> Iterator[Texts]:
+        return self.source.texts(self.column)
+
+    def missing(self) -> Bools:
+        return np.array([text is None for texts in self for text in texts], bool)
+
+    def ids(self, name: str | None) -> Ids:
+        """The named column; else the names of the files; else the rows' numbers from 1."""
+        if name is None and self.source.origin.folder:
+            name = FILE
+        if name is None:
+            return Ids("document", np.arange(1, len(self) + 1))
+        return row_ids(self.source, column_named(self.source, "id", name))
+
+
+def column_named(source: Source, option: str, name: object) -> str:
+    """The column that an option names."""
+    if not isinstance(name, str):
+        raise OptionError(f"The option {option} must be a column's name, but it is {name!r:.60}.")
+    return source.resolve(name)
+
+
+def open_documents(
+    data: Data, column: str | None, *, aside: Iterable[object] = (), single: bool = False
+) -> Documents:
+    """Documents to learn from. Left to choose the column, it ignores those set `aside`.
+
+    With `single` and no column, a string may be one document.
+    """
+    source = _as_source(_listed(data) if single and column is None else data, column)
+    require_rows(source)
+    if column is None:
+        skipped = {source.resolve(name) for name in aside if isinstance(name, str)}
+        return Documents(source, _likeliest(source, skipped))
+    column = column_named(source, "column", column)
+    if column not in _textual(source):
+        raise DataError(
+            f"Column '{column}' holds no text. Name the column of documents, among "
+            f"{quoted(source.names)}."
+        )
+    return Documents(source, column)
+
+
+def new_documents(data: Data, column: str) -> Documents:
+    """Documents for a model that learnt from `column`. A string may be one document."""
+    source = _as_source(_listed(data), column, known=True)
+    if column not in source and (source.origin.folder or len(source.names) == 1):
+        return Documents(source, source.names[-1])
+    return Documents(source, source.resolve(column))
+
+
+def names_files(text: str) -> bool:
+    """Whether a string that might be a document is the path of a folder or a table."""
+    if "\n" in text or not any(map(str.isalnum, text)):
+        return False
+    if text.lower().endswith((".csv", ".tsv", ".txt", ".gz", ".xlsx", ".parquet")):
+        return " " not in text or os.path.isfile(text)  # noqa: PTH113
+    return os.path.isdir(text)  # noqa: PTH112
+
+
+def _listed(data: Data) -> Data:
+    return [data] if isinstance(data, str) and not names_files(data) else data
+
+
+def open_path(
+    path: Any,
+    column: object,
+    *,
+    known: bool = False,
+    table: Callable[[Any], Source] = open_source,
+    encoding: str | None = None,
+) -> Source:
+    """A folder or a table; or a .txt file's lines, unless a column is named.
+
+    A column that is `known` from a model makes such a file a table only if the file has it.
+    """
+    from betahat.data.files.folders import is_plain, open_texts
+
+    if not os.path.isdir(as_path(path)) or path == "":  # noqa: PTH112
+        if not is_plain(as_path(path)) or (column is not None and not known):
+            return table(path)
+        with suppress(DataError):
+            if known and str(column) in (source := table(path)):
+                return source
+    return open_texts(path, encoding)
+
+
+def _as_source(data: Data, column: object, *, known: bool = False) -> Source:
+    if isinstance(data, str | os.PathLike):
+        return open_path(data, column, known=known)
+    name = column if isinstance(column, str) else TEXT
+    if type(data).__name__ == "Series":
+        source = open_source(data.to_frame(name if column or not data.name else str(data.name)))
+        source.origin = Origin(code="documents")
+        return source
+    if isinstance(data, list | tuple | Iterator) or getattr(data, "ndim", None) == 1:
+        texts = list(data)
+        _require_strings(texts)
+        source = open_source({name: texts})
+        source.origin = Origin(code="documents")
+        return source
+    if isinstance(data, Mapping | Source) or hasattr(data, "collect_schema"):
+        return open_source(data)
+    if not hasattr(data, "columns") or callable(data.columns):
+        raise DataError(
+            "The documents must be a list of strings, a folder of text files, or a table with a "
+            f"column of text, but they are of type {type(data).__name__}."
+        )
+    return open_source(data)
+
+
+def _require_strings(texts: list[Any]) -> None:
+    if set(map(type, texts)) <= {str, type(None)}:
+        return
+    for number, text in enumerate(texts, 1):
+        absent = text is None or (isinstance(text, float) and np.isnan(text))
+        if not (isinstance(text, str) or absent or type(text).__name__ == "NAType"):
+            raise DataError(
+                f"Document {number} is of type {type(text).__name__}, and each must be a string. "
+                "If it is a list of words, join them with spaces."
+            )
+
+
+def _textual(source: Source) -> list[str]:
+    """The columns of text, and those of Python objects, which may be."""
+    types = zip(source.kinds().items(), source.types(), strict=False)
+    return [name for (name, kind), own in types if kind == "categorical" or str(own) == "object"]
+
+
+def _likeliest(source: Source, skipped: set[str]) -> str:
+    """The only column of text, or the one whose texts are by far the longest."""
+    if source.origin.folder:
+        return TEXT
+    sizes = {
+        name: sum(len(x or "") for x in islice(chain.from_iterable(source.texts(name)), _ROWS_SEEN))
+        for name in _textual(source)
+        if name not in skipped
+    }
+    names = sorted(sizes, key=sizes.__getitem__, reverse=True)
+    if not names:
+        raise DataError(f"None of the columns {quoted(source.names)} holds text.")
+    if len(names) > 1 and sizes[names[0]] <= 3 * sizes[names[1]]:
+        raise OptionError(
+            f"Several columns hold text: {quoted(names)}. Name the documents with the option "
+            "column."
+        )
+    return names[0]

@@ -1,0 +1,1 @@
+"""The methods for text, which `betahat.text` names."""

@@ -1,0 +1,227 @@
+"""The sentiment of documents, from a list of words and their scores."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from betahat.core.arrays import Floats, Ints
+from betahat.core.charts import Axis, Bars, Chart, Panel
+from betahat.core.errors import OptionError
+from betahat.core.numbers import number, percent, row_count
+from betahat.core.options import require_count, require_flag
+from betahat.core.progress import working
+from betahat.core.values import Cell, Columns, Facts, Finding, Page, Table
+from betahat.data.documents import new_documents, open_documents
+from betahat.data.ids import Ids
+from betahat.data.opening import Data, Frame, as_frame, frame_beside
+from betahat.data.source import Source
+from betahat.documents.analyser import Analyser, language_of, word_list
+from betahat.documents.collection import OfDocuments, no_interval, term_panel, text_call
+from betahat.documents.hits import beside_ids
+from betahat.documents.languages import CODES, NONE, named
+from betahat.documents.lexicons import english, own_lexicon
+from betahat.documents.scorer import Scorer
+from betahat.documents.stop_words import negations_of
+
+_KINDS = ("negative", "neutral", "positive")
+_SHOWN, _ENTRIES_WRITTEN = 10, 30
+
+
+def sentiment(
+    data: Data,
+    *,
+    column: str | None = None,
+    id: str | None = None,
+    language: str | None = None,
+    lexicon: Any = None,
+    negations: bool | Iterable[str] = True,
+    stem: bool = True,
+) -> "Sentiment":
+    """Score each document by adding up the scores of its words.
+
+    A negation reverses the next three words, up to any punctuation. A word list misses irony and
+    context, so a `classifier` does better where there are labels. In R this is tidytext's join of
+    words with `get_sentiments()`, which ignores negations.
+
+    Args:
+        data: A string, a list of them, a table, or a folder of text files.
+        column: The column of text. By default the only one, or the longest by far.
+        id: The column that names the documents. By default their files, or their numbers from 1.
+        language: By default it is recognised. Any but English needs a lexicon.
+        lexicon: A dict of scores, or a table of words and then scores. By default the English words
+            of VADER (Hutto and Gilbert, 2014), from -4 to 4. An entry may be a phrase.
+        negations: The words that negate, or False for none. By default the language's.
+        stem: Let a word that your lexicon lacks take the score of its words with the same stem.
+
+    >>> import betahat as bh
+    >>> bh.text.sentiment(["A good film.", "It is not good.", "It is on at six."]).scores
+    array([ 1.9, -1.9,  0. ])
+    >>> bh.text.sentiment(["Las camas son buenas"], lexicon={"bueno": 1, "malo": -1}).scores
+    array([1.])
+    """
+    options: dict[str, Any] = {"column": column, "id": id, "language": language, "stem": stem}
+    require_flag("stem", stem)
+    with working("Reading the documents"):
+        documents = open_documents(data, column, aside=[id], single=True)
+        spoken = language_of(documents) if language is None else named(language)
+        if lexicon is None and spoken != "english" and (language or spoken != NONE):
+            raise OptionError(
+                f"There is no sentiment lexicon for the documents' language, '{spoken}', but only "
+                "for English. Give your own with the option lexicon, or learn from labelled "
+                "documents with text.classifier."
+            )
+        own = lexicon is not None
+        analyser = Analyser(
+            spoken if own else "english", guessed=language is None and spoken != NONE
+        )
+        words = _negations(negations, analyser)
+        scorer = Scorer(
+            analyser,
+            documents.column,
+            own_lexicon(lexicon, analyser) if own else english(),
+            words,
+            own and stem,
+        )
+        scores, matches, terms = scorer.score(documents)
+    short = isinstance(lexicon, dict) and len(lexicon) <= _ENTRIES_WRITTEN
+    options["lexicon"] = (
+        lexicon if short or isinstance(lexicon, str | Source | None) else np.empty(0)
+    )
+    options["negations"] = negations if isinstance(negations, bool) else list(words)
+    return Sentiment(
+        scorer=scorer,
+        ids=documents.ids(id),
+        scores=scores,
+        matches=matches,
+        **terms,
+        source=documents.source,
+        findings=(
+            *documents.source.origin.findings,
+            *_findings(matches, scorer, spoken, negations),
+        ),
+        library=documents.source.library,
+        call=text_call(sentiment, documents, options),
+    )
+
+
+def _negations(option: Any, analyser: Analyser) -> tuple[str, ...]:
+    if isinstance(option, bool):
+        option = negations_of(CODES.get(analyser.language, "")) if option else []
+    return tuple(sorted(analyser.spelt(word_list("negations", option, "True, False"))))
+
+
+def _findings(matches: Ints, scorer: Scorer, spoken: str, negations: Any) -> Iterator[Finding]:
+    if spoken == NONE and scorer.analyser.language == "english":
+        message = "The documents do not show their language, and are scored as English."
+        yield Finding("language_unknown", message, "For another language, give a lexicon.")
+    if negations is True and not scorer.negations:
+        message = "The negations of the documents' language are not known, so none is used."
+        yield Finding("no_negations", message, "Name the language, or give the option negations.")
+    if unscored := int(np.count_nonzero(matches == 0)):
+        yield Finding(
+            "no_words_scored",
+            f"The lexicon has no word of {unscored:,} of the {matches.size:,} documents, which "
+            "therefore count as neutral.",
+            "A lexicon of this subject, or text.classifier, would cover more.",
+            "note" if unscored < matches.size / 2 else "caution",
+        )
+
+
+def _columns(scores: Floats, matches: Ints) -> dict[str, Any]:
+    kinds = np.array([*_KINDS, None], object)[np.nan_to_num(np.sign(scores) + 1, nan=3).astype(int)]
+    return {"score": scores, "sentiment": kinds, "matches": matches.clip(0)}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Sentiment(OfDocuments):
+    """`words` are those that were found, each with its value and its `plain` and `negated` uses."""
+
+    scorer: Scorer
+    ids: Ids
+    scores: Floats
+    matches: Ints
+    words: tuple[str, ...]
+    values: Floats
+    plain: Ints
+    negated: Ints
+
+    def predict(self, new: Data | None = None) -> Floats:
+        """The score of each new document, or NaN if it is missing."""
+        if new is None:
+            return self.scores.copy()
+        with working("Reading the documents"):
+            return self.scorer.score(new_documents(new, self.scorer.column))[0]
+
+    def prediction_columns(
+        self, source: Source, *, interval: str | None = None, level: float = 0.95
+    ) -> Columns:
+        no_interval(interval)
+        return _columns(*self.scorer.score(new_documents(source, self.scorer.column))[:2])
+
+    def augment(self) -> Frame:
+        """The data with each document's `score`, `sentiment` and `matches` in the lexicon."""
+        return frame_beside(self.own_table("augment"), _columns(self.scores, self.matches))
+
+    def _top(self, count: int | None = None) -> dict[str, Any]:
+        totals = self.values * (self.plain - self.negated)
+        order = np.argsort(-np.abs(totals), kind="stable")[:count]
+        own = {"score": self.values, "count": self.plain, "negated": self.negated, "total": totals}
+        return {"term": np.array(self.words, str)[order], **{x: own[x][order] for x in own}}
+
+    def top_terms(self, n: int | None = None) -> Frame:
+        """The words that add most to the `total`, with how often each is plain and `negated`."""
+        require_count("n", 1 if n is None else n)
+        return as_frame(self._top(n), self.library)
+
+    def _tidy(self) -> Columns:
+        return beside_ids(self.ids, slice(None), _columns(self.scores, self.matches))
+
+    def glance(self) -> dict[str, Cell]:
+        scores = self.scores[self.matches >= 0]
+        shares = np.bincount(np.sign(scores).astype(int) + 1, minlength=3) / scores.size
+        return {
+            "n": scores.size,
+            "n_dropped": self.scores.size - scores.size,
+            "mean_score": float(scores.mean()),
+            **dict(zip(_KINDS, shares.tolist(), strict=True)),
+        }
+
+    def _page(self) -> Page:
+        figures: Any = self.glance()
+        lexicon, shares = self.scorer.lexicon, [f"{percent(figures[x])} {x}" for x in _KINDS[::-1]]
+        facts = [
+            ("Documents", row_count(figures["n"], figures["n_dropped"])),
+            self.scorer.analyser.facts()[0],
+            ("Lexicon", f"{lexicon.name}, with {len(lexicon.entries):,} entries"),
+            ("Sentiment", ", ".join(shares)),
+            ("Mean score", number(figures["mean_score"], 3)),
+        ]
+        top = self._top(_SHOWN)
+        table = Table("The words that count most", top, {name: name.title() for name in top})
+        lead = f"Of the {figures['n']:,} documents, {shares[0]} and {shares[2]} by their words."
+        lead = lead.replace("% ", "% are ")
+        return Page("Sentiment", self.scorer.column, [Facts("", facts), table], self.findings, lead)
+
+    def _charts(self, kind: str | None) -> Sequence[Chart]:
+        scores, top = self.scores[self.matches >= 0], self._top(2 * _SHOWN)
+        step = float(np.abs(scores).max() or 1) / 15
+        # Only a score of exactly 0 is in the middle bar.
+        bins, sizes = np.unique(
+            np.sign(scores) * np.ceil(np.abs(scores) / step), return_counts=True
+        )
+        bars = [
+            Bars(
+                bins[own] * step,
+                sizes[own].astype(float),
+                0.9 * step,
+                kind.title(),
+            )
+            for kind, own in zip(_KINDS[::-1], (bins > 0, bins == 0, bins < 0), strict=True)
+        ]
+        panels = [Panel("Scores", Axis("Score"), Axis("Documents"), [bars[0], bars[2], bars[1]])]
+        panels += [
+            term_panel("The words that count most", top["term"], top["total"], "Total score")
+        ] * bool(self.words)
+        return [Chart("Sentiment", panels)]

@@ -1,0 +1,1 @@
+"""Loops over the bytes, the words and the postings of documents."""
