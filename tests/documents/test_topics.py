@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.special import psi
 from sklearn.decomposition import NMF, LatentDirichletAllocation, TruncatedSVD
 from sklearn.metrics import adjusted_rand_score
 
@@ -30,8 +31,17 @@ def test_it_recovers_the_topics_and_replays_them(method, tmp_path):
 
 def test_the_models_are_scikit_learns():
     counts = bh.text.vectorize(TEXTS, weighting="counts", **PLAIN).matrix
-    mixtures = LatentDirichletAllocation(3, max_iter=20, random_state=0).fit_transform(counts)
-    assert_close(np.sort(topics("lda").predict()), np.sort(mixtures))
+    fit, model = (
+        topics("lda"),
+        LatentDirichletAllocation(3, max_iter=100, random_state=0).fit(counts),
+    )
+    theirs = model.transform(counts) @ (model.components_ / model.components_.sum(axis=1)[:, None])
+    perplexity = np.exp(-(counts * np.log(theirs)).sum() / counts.sum())
+    assert fit.glance()["perplexity"] == pytest.approx(perplexity, rel=1e-3)
+    model.exp_dirichlet_component_ = np.exp(
+        psi(fit.components) - psi(fit.components.sum(1))[:, None]
+    )
+    assert_close(fit.predict(), model.transform(counts), atol=1e-5)
     error = NMF(3, random_state=0).fit(TFIDF).reconstruction_err_
     assert topics("nmf").glance()["explained"] == pytest.approx(1 - error**2 / len(TEXTS))
     scores = TruncatedSVD(3, algorithm="arpack").fit_transform(TFIDF)

@@ -78,9 +78,9 @@ def test_top_terms():
         assert vectors.plot(kind).axes
 
 
-def test_a_saved_vocabulary_has_no_word_that_was_dropped(tmp_path):
+def test_a_saved_vocabulary_has_no_word_that_was_dropped():
     vectors = vectorize(["secrets running", "running"], min_documents=2, language="en")
-    assert vectors.vocabulary.words == {"run": "running"}
+    assert vectors.vocabulary.spellings.words == ("running",)
 
 
 def test_kmeans_finds_the_topics_and_places_new_documents():

@@ -2,11 +2,14 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
 from typing import Any, Literal, TypeAlias
+
+import numpy as np
 
 from betahat.core.errors import OptionError
 from betahat.core.options import require_flag
@@ -29,7 +32,7 @@ OPTIONS = (
     "numbers",
     "ngrams",
 )
-_SAMPLE_DOCUMENTS, _SAMPLE_CHARACTERS = 400, 40_000
+_SAMPLE_DOCUMENTS, _SAMPLE_CHARACTERS = 200, 20_000
 _UNSEEN = re.compile("[ \u00ad\u200c\u200d\u2060\ufe00-\ufe0f]")
 _APOSTROPHES = re.compile("[’´`ʼ]")
 _NUMERAL = re.compile(r"^[\d.,⁄]+$", re.M)
@@ -169,8 +172,10 @@ def language_of(documents: Iterable[Texts]) -> str:
             sample, stride = sample[::2], 2 * stride
     length = _SAMPLE_CHARACTERS // max(len(sample), 1)
     [passage] = passages([[text[:length] for text in sample]])
-    spelt = Analyser(NONE).spelt(passage.new)
-    return recognised(filter(None, (spelt[i] for i in passage.words.tolist() if i >= 0)))
+    counts, uses = Counter[str](), np.bincount(passage.words + 1)[1:].tolist()
+    for word, count in zip(Analyser(NONE).spelt(passage.new), uses, strict=True):
+        counts[word] += count * word[:1].isalpha()
+    return recognised(counts)
 
 
 def _ngrams(option: Any) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
+from itertools import compress, repeat
 
 import numpy as np
 
@@ -22,6 +22,26 @@ def _at_least(array: Array, size: int) -> Array:
     if size <= array.size:
         return array
     return np.concatenate([array, np.zeros(max(size, 2 * array.size) - array.size, array.dtype)])
+
+
+@dataclass(frozen=True, eq=False)
+class Spellings:
+    """The word to show for each stem."""
+
+    stems: tuple[str, ...] = ()
+    words: tuple[str, ...] = ()
+
+    @cached_property
+    def _words(self) -> dict[str, str]:
+        return dict(zip(self.stems, self.words, strict=True))
+
+    def of(self, terms: Iterable[str]) -> list[str]:
+        return [" ".join([self._words.get(x, x) for x in term.split(" ")]) for term in terms]
+
+    def within(self, terms: Iterable[str]) -> "Spellings":
+        """Only those that these terms need."""
+        kept = [*map(set(" ".join(terms).split(" ")).__contains__, self.stems)]
+        return Spellings(tuple(compress(self.stems, kept)), tuple(compress(self.words, kept)))
 
 
 class Reader:
@@ -94,13 +114,12 @@ class Reader:
             places += (codes & 1) * codes.dtype.type(len(self._numbers) - 1)
         return places
 
-    def commonest_words(self) -> dict[str, str]:
-        """The usual spelling of each term that is not its own."""
+    def spellings(self) -> Spellings:
+        """Each term, n-grams aside, with the word that most often gave it."""
         codes, uses = (x[1 : len(self._words) + 1] for x in (self._codes, self._uses))
         order = np.lexsort((-uses, codes))
         firsts = order[(np.diff(codes[order], prepend=_DROPPED) > 0)].tolist()
-        pairs = zip(list(self._numbers)[1:], map(self._words.__getitem__, firsts), strict=True)
-        return {term: word for term, word in pairs if term != word}
+        return Spellings(tuple(self._numbers)[1:], tuple(map(self._words.__getitem__, firsts)))
 
 
 @dataclass(frozen=True)

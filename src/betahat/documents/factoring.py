@@ -1,4 +1,4 @@
-"""scikit-learn's topic models as plain arrays, from which a saved one can still place documents."""
+"""Topic models as plain arrays, from which a saved one can still place documents."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 from betahat.core.arrays import Csr, Floats, Ints
 from betahat.numeric import sparse
 
-_PASSES = {"lda": 20, "nmf": 400, "plsa": 400}
+_PASSES = {"lda": 200, "nmf": 400, "plsa": 400}
 _LOSSES: dict[str, dict[str, Any]] = {
     "nmf": {},
     "plsa": {"solver": "mu", "beta_loss": "kullback-leibler"},
@@ -40,8 +40,15 @@ def factored(method: str, x: Csr, k: int, iterations: int | None, seed: int) -> 
     if method == "lsa":
         return _lsa(x, k)
     passes, seed = iterations or _PASSES[method], seed % 2**32
-    components, figures, converged = (_lda if method == "lda" else _nmf)(method, x, k, passes, seed)
-    mixtures = mixed(method, x, components)
+    if method == "lda":
+        from betahat.documents.allocation import perplexity, topics_of
+
+        components, converged = topics_of(x, k, passes, seed)
+        mixtures = mixed(method, x, components)
+        figures = {"perplexity": perplexity(x, mixtures, shares_of(components))}
+    else:
+        components, figures, converged = _nmf(method, x, k, passes, seed)
+        mixtures = mixed(method, x, components)
     order = np.argsort(-mixtures.mean(axis=0), kind="stable")
     mixtures = mixtures[:, order]
     return Factors(components[order], mixtures, mixtures.mean(axis=0), figures, converged)
@@ -75,29 +82,17 @@ def _nmf(
     )
 
 
-def _lda(
-    method: str, x: Csr, k: int, passes: int, seed: int
-) -> tuple[Floats, dict[str, float], bool]:
-    from sklearn.decomposition import LatentDirichletAllocation
-
-    model = LatentDirichletAllocation(k, max_iter=passes, random_state=seed).fit(x)
-    return model.components_, {"perplexity": float(model.bound_)}, True
-
-
 def mixed(method: str, x: Csr, components: Floats) -> Floats:
     """Each row's mixture of these topics."""
-    from scipy.special import psi
-    from sklearn.decomposition import LatentDirichletAllocation, non_negative_factorization
-
-    k = len(components)
     if method == "lsa":
         return np.asarray(x @ components.T)
     if method == "lda":
-        model = LatentDirichletAllocation(k)
-        model.components_, model.doc_topic_prior_ = components, 1 / k
-        totals = components.sum(axis=1, keepdims=True)
-        model.exp_dirichlet_component_ = np.exp(psi(components) - psi(totals))
-        return np.asarray(model.transform(x))
+        from betahat.documents.allocation import allocated
+
+        return shares_of(allocated(x, components)[0])
+    from sklearn.decomposition import non_negative_factorization
+
+    k = len(components)
     fixed = {"H": components, "update_H": False, "tol": 0, "max_iter": _PLACING_PASSES}
     return shares_of(non_negative_factorization(x, n_components=k, **fixed, **_LOSSES[method])[0])
 

@@ -13,6 +13,7 @@ from betahat.documents.collection import (
     options_of,
     text_call,
 )
+from betahat.documents.counting import Spellings
 from betahat.documents.searcher import Index, appended, count_empty, read_documents
 from betahat.documents.vocabulary import IDF, TF, Idf, Tf, Vocabulary, require_terms
 
@@ -76,7 +77,9 @@ def index(
         rarity = idf or ("bm25" if scoring == "bm25" else "textbook")
         df = bags.documents[bags.documents > 0]
         return Index(
-            vocabulary=Vocabulary(analyser, documents.column, terms, {}, df, len(ids), tf, rarity),
+            vocabulary=Vocabulary(
+                analyser, documents.column, terms, Spellings(), df, len(ids), tf, rarity
+            ),
             counts=counts,
             ids=ids,
             numbered=id is None and not documents.source.origin.folder,

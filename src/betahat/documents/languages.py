@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 from functools import cache
 
 from betahat.core.errors import OptionError, listed, suggestion
@@ -47,9 +46,8 @@ def named(language: object) -> str:
     )
 
 
-def recognised(words: Iterable[str]) -> str:
+def recognised(counts: Counter[str]) -> str:
     """The language whose stop words these words in lower case most often are, if one stands out."""
-    counts = Counter(word for word in words if not word[0].isdigit())
 
     def hits(language: str) -> float:
         found = counts.keys() & usual_list(CODES[language])

@@ -24,11 +24,11 @@ from betahat.documents.collection import (
     about_documents,
     term_panel,
 )
-from betahat.documents.counting import Bags
+from betahat.documents.counting import Bags, Spellings
 from betahat.documents.excerpts import Excerpts
 from betahat.documents.hits import beside_ids, place_of, without_itself
 from betahat.documents.queries import Queries, queries_of
-from betahat.documents.vocabulary import IDF, Vocabulary, spelt_out
+from betahat.documents.vocabulary import IDF, Vocabulary
 from betahat.numeric import sparse
 from betahat.numeric.retrieval import Discount
 from betahat.results.result import method_text
@@ -153,7 +153,7 @@ class Index(OfDocuments):
             scores = np.minimum(scores, 1) if self.scoring == "tfidf" else scores
             columns = {"score": scores, "rank": ranks + 1}
             if explain:
-                columns |= self._reasons(vectors[asked], found, bags.reader.commonest_words())
+                columns |= self._reasons(vectors[asked], found, bags.reader.spellings())
         columns = beside_ids(self.ids, found, columns)
         if queries.ids is not None:
             name = queries.ids.name
@@ -162,10 +162,10 @@ class Index(OfDocuments):
             } | columns
         return as_frame(columns, self.library)
 
-    def _reasons(self, vectors: Csr, found: Ints, words: dict[str, str]) -> dict[str, Any]:
+    def _reasons(self, vectors: Csr, found: Ints, words: Spellings) -> dict[str, Any]:
         shares = vectors.multiply(self._weights[found]).tocsr()
         rows, _, terms, _ = sparse.largest_cells(shares, _TERMS_NAMED)
-        named = spelt_out([self.vocabulary.terms[i] for i in terms.tolist()], words)
+        named = words.of(self.vocabulary.terms[i] for i in terms.tolist())
         edges = rows.searchsorted(np.arange(found.size + 1)).tolist()
         lists = [", ".join(named[edges[i] : edges[i + 1]]) for i in range(found.size)]
         return {"terms": np.array(lists, str), "excerpt": np.array(self.excerpts.at(found), str)}
@@ -183,7 +183,7 @@ class Index(OfDocuments):
         terms = [vocabulary.terms[i] for i in places[order]]
         columns: Columns = {
             "term": np.array(terms, str),
-            "word": np.array(spelt_out(terms, bags.reader.commonest_words()), str),
+            "word": np.array(bags.reader.spellings().of(terms), str),
             "count": counts[order],
             "idf": vocabulary.rarities[places[order]],
             "score": (weights * vector.data)[order],
@@ -199,7 +199,7 @@ class Index(OfDocuments):
         found, scores = without_itself(*cosines._ranker.best(vector, k + 1), own, k)
         columns = {"score": scores, "rank": np.arange(1, found.size + 1)}
         if explain:
-            columns |= cosines._reasons(vector[np.zeros_like(found)], found, {})
+            columns |= cosines._reasons(vector[np.zeros_like(found)], found, Spellings())
         return as_frame(beside_ids(self.ids, found, columns), self.library)
 
     def add(self, new: Data) -> "Index":

@@ -1,4 +1,4 @@
-"""The topics of a collection, by scikit-learn's LDA, NMF and LSA."""
+"""The topics of a collection, by LDA, NMF or LSA."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -154,6 +154,12 @@ class Topics(OfDocuments):
     figures: dict[str, float]
 
     _plot_kinds: ClassVar[tuple[str, ...]] = ("terms", "shares", "documents")
+
+    def require_sound(self) -> None:
+        if self.components.shape != (self.shares.size, len(self.vocabulary.terms)):
+            raise ValueError("The topics do not match the terms.")
+        if self.method == "lda" and not (self.components > 0).all():
+            raise ValueError("The topics are not Dirichlet parameters.")
 
     @cached_property
     def _names(self) -> list[str]:

@@ -1,6 +1,6 @@
 """The terms that were learnt from some documents, and how their counts are weighted."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -14,7 +14,7 @@ from betahat.core.options import require_choice, require_count
 from betahat.data.documents import Documents, new_documents
 from betahat.data.opening import Data
 from betahat.documents.analyser import Analyser
-from betahat.documents.counting import Bags
+from betahat.documents.counting import Bags, Spellings
 from betahat.numeric.sparse import by_row, moved, per_cell, unit_rows, with_values
 
 Tf: TypeAlias = Literal["raw", "log", "length", "max", "augmented", "binary"]
@@ -96,14 +96,13 @@ def require_terms(bags: Bags, column: str) -> None:
 class Vocabulary:
     """Of the `n` documents in `column`, `documents` counts those with each term.
 
-    `words` has the usual spelling of each stem that is not its own. With `unit`, each document's
-    vector has length 1.
+    With `unit`, each document's vector has length 1.
     """
 
     analyser: Analyser
     column: str
     terms: tuple[str, ...]
-    words: Mapping[str, str]
+    spellings: Spellings
     documents: Ints
     n: int
     tf: str = "raw"
@@ -118,10 +117,10 @@ class Vocabulary:
         require_choice("tf", tf, TF)
         require_choice("idf", idf, IDF)
         bags = Bags.of(documents, len(documents), analyser)
-        kept, words = limits.kept(bags, documents.column), bags.reader.commonest_words()
+        kept, words = limits.kept(bags, documents.column), bags.reader.spellings()
         terms = tuple(map(bags.terms.__getitem__, kept))
         if len(kept) < len(bags.terms):
-            words = {x: words[x] for x in sorted(words.keys() & " ".join(terms).split())}
+            words = words.within(terms)
         own = cls(analyser, documents.column, terms, words, bags.documents[kept], len(documents))
         places, own = np.full(len(bags.terms), -1), replace(own, tf=tf, idf=idf, unit=unit)
         places[kept] = np.arange(len(kept))
@@ -161,12 +160,8 @@ class Vocabulary:
 
     def spelt(self, positions: Iterable[int]) -> list[str]:
         """The terms at these positions, with their stems written as words."""
-        return spelt_out([self.terms[i] for i in positions], self.words)
+        return self.spellings.of(self.terms[i] for i in positions)
 
     def weighting(self) -> str:
         formula = " × ".join(filter(None, (TF[self.tf][0], IDF[self.idf][0])))
         return formula + ", scaled to length 1" * self.unit
-
-
-def spelt_out(terms: Sequence[str], words: Mapping[str, str]) -> list[str]:
-    return [" ".join([words.get(stem, stem) for stem in term.split(" ")]) for term in terms]

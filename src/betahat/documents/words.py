@@ -133,6 +133,17 @@ def _scan(plain: Array, batch: tuple[bytes, int]) -> tuple[bytes, Array, Ints, I
             _learn_page(page)
 
 
+def _words_at(text: bytes, spans: Ints) -> list[str]:
+    """They are decoded together, each with a space in place of the byte after it."""
+    sizes = spans[:, 1] - spans[:, 0] + 1
+    ends = sizes.cumsum()
+    joined = np.frombuffer(text, np.uint8)[
+        np.arange(sizes.sum()) + (spans[:, 1] + 1 - ends).repeat(sizes)
+    ]
+    joined[ends - 1] = ord(" ")
+    return bytes(joined).decode().split(" ")[:-1]
+
+
 def passages(documents: Iterable[Texts], *, keep_case: bool = False) -> Iterator[Passage]:
     """At least one passage. Without `keep_case`, words that differ in ASCII case are one."""
     batches, numbering = _batches(documents), Numbering()
@@ -140,7 +151,4 @@ def passages(documents: Iterable[Texts], *, keep_case: bool = False) -> Iterator
     each = in_threads if len(opening) > 1 else map
     for text, keys, spans, ends in each(partial(_scan, _plain(keep_case)), chain(opening, batches)):
         numbers, firsts = numbering(keys)
-        new = [
-            text[begin:end].decode() for begin, end in zip(*spans[firsts].T.tolist(), strict=True)
-        ]
-        yield Passage(numbers, ends, new)
+        yield Passage(numbers, ends, _words_at(text, spans[firsts]))

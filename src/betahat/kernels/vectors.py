@@ -3,7 +3,7 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.extending import intrinsic
 
 
@@ -24,3 +24,12 @@ def _add_four(context: Any, builder: Any, signature: Any, arguments: Any) -> Non
 def add_four(typing: Any, sums: Any, at: Any, terms: Any, which: Any) -> Any:
     """`sums[at] += terms[which]`, for arrays of floats with four columns."""
     return types.void(sums, types.intp, terms, types.intp), _add_four
+
+
+@njit(nogil=True, _nrt=False, fastmath={"reassoc", "contract"})  # type: ignore[untyped-decorator]
+def dot(one: Any, other: Any) -> Any:
+    """Summed in whatever order is quickest, which is the same on every run on one machine."""
+    total = one.dtype.type(0)
+    for i in range(one.size):
+        total += one[i] * other[i]
+    return total

@@ -107,6 +107,7 @@ _TYPES = {
     "trial": "experiments.classical.trial:Trial",
     "ids": "data.ids:Ids",
     "analyser": "documents.analyser:Analyser",
+    "spellings": "documents.counting:Spellings",
     "vocabulary": "documents.vocabulary:Vocabulary",
     "text_vectors": "documents.vectors:Vectors",
     "text_index": "documents.searcher:Index",
