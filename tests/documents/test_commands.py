@@ -60,3 +60,15 @@ def test_models_of_text(run):
     assert bh.read("mixed.parquet").columns[-3:] == ["topic", "topic_1", "topic_2"]
     assert json.loads(run("text sentiment 'It is not bad' --json"))["tidy"][0]["score"] == 2.5
     assert "muñec, man" in run("text tokenize 'Las muñecas y la mano'")
+
+
+def test_a_txt_file_that_has_the_named_column_is_a_table(run):
+    Path("table.txt").write_text("text\tstars\ngood food\t5\nbad food\t1\n")
+    assert bh.text.classifier("table.txt", label="stars").glance()["n"] == 2
+    for line in "classifier table.txt --label", "index table.txt --id", "vectorize table.txt --by":
+        assert json.loads(run(f"text {line} stars --json"))["glance"]["n"] == 2
+
+
+def test_a_language_is_not_taken_for_a_stop_word(run, command):
+    assert "goes in --language" in command("text tokenize 'la mano' --stop-words spanish")[2]
+    assert run("text tokenize 'red car' --stop-words car,").endswith(" red\n")

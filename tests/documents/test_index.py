@@ -108,3 +108,16 @@ def test_judgments_in_any_form():
         found.evaluate(queries, {"query": ["x"], "document": [1], "code": [-1]})
     with pytest.raises(bh.BetahatError, match="No judgment is of a relevant document"):
         found.evaluate(queries, {"w": [1]})
+
+
+def test_stems_are_shown_as_words():
+    found = index(["the movies", "some movies", "a bus"]).add(["batteries", "the batteries"])
+    assert "movies" in str(found)
+    assert found.similar(4, explain=True)["terms"].to_list() == ["batteries"]
+
+
+def test_queries_as_short_as_their_ids():
+    found = index(NOTES)
+    assert found.search({"id": ["q1"], "text": ["codo"]}).row(0)[:2] == ("q1", 1)
+    with pytest.raises(bh.BetahatError, match=r"holds the queries\. Call it 'text'"):
+        found.search({"id": ["q1"], "consulta": ["codo"]})

@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 
 import betahat as bh
@@ -61,3 +62,25 @@ def test_a_language_with_no_lexicon_is_refused():
     for lexicon in {"bueno": "mucho"}, {"!": 1}, {"a": ["x"], "b": [1], "c": [2]}:
         with pytest.raises(bh.BetahatError, match="lexicon"):
             sentiment(NOTES, lexicon=lexicon)
+
+
+def test_entries_with_symbols_are_left_out():
+    lexicon = {"a+": 2, ":D": 2, ":)": 1, "well-made": 1}
+    scored = sentiment(["a vitamin D", "well made"], lexicon=lexicon, language="en")
+    assert scored.scores.tolist() == [0, 1]
+    assert "'a+', ':D', ':)'" in str(scored)
+
+
+def test_a_lexicon_with_no_header_keeps_its_first_word(tmp_path):
+    (tmp_path / "words.csv").write_text("bueno,positivo\nmalo,negativo\nfeo,negativo\n")
+    assert sentiment(["es bueno", "es feo"], lexicon=tmp_path / "words.csv").scores.tolist() == [
+        1,
+        -1,
+    ]
+
+
+def test_nothing_to_score():
+    assert "no rows" not in str(sentiment("It is on at six"))
+    assert "Not recognised" in str(sentiment(["xyz"], lexicon={"xyz": 1}))
+    with pytest.raises(bh.BetahatError, match="Every document in 'text' is missing"):
+        sentiment(pl.Series([None], dtype=pl.String))

@@ -195,3 +195,42 @@ def test_a_folder_of_files_as_people_save_them(tmp_path):
 def test_bad_input(data, options, message):
     with pytest.raises(bh.BetahatError, match=message):
         tokenize(data, **options)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [["car bus", "car truck", "red car"], ["care plan", "health care"], ["sea ice", "deep sea"]],
+)
+def test_an_english_noun_is_not_dropped_as_a_foreign_stop_word(texts):
+    assert tokenize(texts) == [text.split() for text in texts]
+
+
+def test_vietnamese_is_recognised_by_its_letters():
+    assert tokenize("Sản phẩm tốt, khoẻ") == ["sản", "phẩm", "tốt", "khỏe"]
+
+
+def test_folding_keeps_portuguese_stems_and_vietnamese_words():
+    text = "informação informações informacao agradável possível experiência"
+    assert tokenize(text, language="pt", fold_accents=True) == [
+        *("inform", "inform", "inform", "agrad", "possivel", "experient")
+    ]
+    assert tokenize("thi thì ao do", language="vi", fold_accents=True) == ["thi", "ao", "do"]
+
+
+def test_a_document_is_not_lost_as_a_header(tmp_path):
+    path = tmp_path / "bare.csv"
+    path.write_text('"Good food, bad service"\nNice view\n"Noisy, small"\n')
+    for read in tokenize, bh.text.vectorize(["good food", "nice view"]).transform:
+        with pytest.raises(bh.BetahatError, match="headed 'Good food, bad service', which reads"):
+            read(path)
+    assert len(tokenize(path, column="Good food, bad service")) == 2
+    path.write_text("text\nGood food, bad service\nNice view, fine staff\nToo noisy, too small\n")
+    with pytest.raises(bh.BetahatError, match=r"end its name in \.txt"):
+        tokenize(path)
+
+
+def test_keys_and_named_documents_are_not_taken_for_a_column_of_text():
+    with pytest.raises(bh.BetahatError, match="Several columns"):
+        tokenize({"url": ["https://example.org/products/12345678"], "title": ["red car"]})
+    with pytest.raises(bh.BetahatError, match="each value of this one is a string"):
+        tokenize({"a": "A long review of the hotel", "b": "Bad"})

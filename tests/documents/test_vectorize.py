@@ -1,3 +1,5 @@
+from concurrent.futures import CancelledError
+
 import numpy as np
 import polars as pl
 import pytest
@@ -8,6 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import normalize
 
 import betahat as bh
+from betahat.cluster.sparse_search import _seeds
 from tests.documents.corpora import NOTES, PLAIN, zipf_texts
 from tests.support import assert_close, codes, reference
 
@@ -142,3 +145,25 @@ def test_bad_input(data, options, message):
 def test_a_dense_table_that_is_too_large_is_refused():
     with pytest.raises(bh.BetahatError, match=r"would take 3\.2 GB"):
         vectorize(["w"] * 20_000, **PLAIN).similarity()
+
+
+def test_a_cosine_that_the_idf_makes_0_is_flagged():
+    pair = ["a good long film", "a good short film"]
+    assert "weightless_terms" in codes(vectorize(pair))
+    assert "weightless_terms" in codes(vectorize(["good film", "good food", "good"]))
+    assert "weightless_terms" not in codes(vectorize(pair, idf="smooth")) + codes(vectorize(NOTES))
+
+
+def test_new_documents_as_an_array():
+    vectors = vectorize(NOTES)
+    for fit in bh.kmeans(vectors, 2), bh.pca(vectors, components=2):
+        assert_close(fit.predict(np.array(NOTES)), fit.predict(NOTES))
+
+
+def test_an_empty_document_is_noted_once_by_kmeans():
+    assert list(codes(bh.kmeans(vectorize([*NOTES, ""]), 2))) == ["rows_dropped"]
+
+
+def test_seeding_stops_when_asked():
+    with pytest.raises(CancelledError):
+        _seeds(vectorize(TEXTS).matrix, 50, np.random.default_rng(0), [True])

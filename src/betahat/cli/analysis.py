@@ -1,6 +1,6 @@
 """The options that the text commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -56,6 +56,12 @@ class Analysis:
         options = given(self)
         if (words := self.stop_words) is not None:
             named = {"none": False, "usual": True, "broad": "broad"}
+            if words not in named and "," not in words:
+                raise OptionError(
+                    "The option --stop-words must be none, usual, broad, or words with commas "
+                    f"between, but it is '{words}'. A single word needs a comma after it, and a "
+                    "language goes in --language."
+                )
             options["stop_words"] = named.get(words, words.split(","))
         return options
 
@@ -83,12 +89,21 @@ def given(options: Any) -> dict[str, Any]:
     return {name: value for name, value in asdict(options).items() if value is not None}
 
 
-def open_text(data: str, column: str | None, reading: Reading, *, known: bool = False) -> "Source":
+def open_text(
+    data: str,
+    column: str | None,
+    reading: Reading,
+    *,
+    known: bool = False,
+    aside: Iterable[object] = (),
+) -> "Source":
     """`known` says that the column is a saved model's, which the user has not named."""
     from betahat.data.documents import open_path
 
     with working("Reading the documents"):
-        return open_path(data, column, known=known, table=reading.open, encoding=reading.encoding)
+        return open_path(
+            data, column, known=known, aside=aside, table=reading.open, encoding=reading.encoding
+        )
 
 
 def rows_for(model: Any, data: str, reading: Reading) -> "Source":
@@ -107,7 +122,8 @@ def analyse_text(
     *arguments: Any,
     **options: Any,
 ) -> None:
-    source = open_text(data, options["column"], reading)
+    aside = options.get("id"), options.get("label")
+    source = open_text(data, options["column"], reading, aside=aside)
     output.deliver(source.origin.files, lambda: method(source, *arguments, **options), augment)
 
 

@@ -1,7 +1,7 @@
 """The commands under `betahat text`, but for those that use a saved index."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
@@ -25,11 +25,23 @@ from betahat.cli.common import OUTPUT, READING, Output, Reading, require_separat
 from betahat.cli.tables import LISTING, Listing
 from betahat.core.output import all_or_nothing
 
+if TYPE_CHECKING:
+    from betahat.data.documents import Documents
+
 Tf = Annotated[
     Literal["raw", "log", "length", "max", "augmented", "binary"],
     Parameter(help="How a term's count is weighted."),
 ]
 Idf = Literal["textbook", "smooth", "plus_one", "log2", "log10", "probabilistic", "bm25", "none"]
+
+
+def _text_or_files(
+    data: str, column: str | None, reading: Reading, id: str | None = None
+) -> "Documents":
+    from betahat.data.documents import names_files, open_documents
+
+    opened = open_text(data, column, reading, aside=[id]) if column or names_files(data) else [data]
+    return open_documents(opened, column, aside=[id])
 
 
 def tokenize(
@@ -48,11 +60,9 @@ def tokenize(
     Args:
         data: A text, a table, a folder of text files, or a .txt file with a document on each line.
     """
-    from betahat.data.documents import names_files, open_documents
     from betahat.data.opening import as_frame
 
-    source = open_text(data, column, reading) if column or names_files(data) else [data]
-    documents = open_documents(source, column)
+    documents = _text_or_files(data, column, reading)
     terms = bh.text.tokenize(documents.source, column=documents.column, **analysis.options())
     ids = documents.ids(None)
     lines: dict[str, Any] = {ids.name: ids.array, "terms": [", ".join(own) for own in terms]}
@@ -89,7 +99,7 @@ def vectorize(
     """
     from betahat.data.files.writer import write_file
 
-    source = open_text(data, column, reading)
+    source = open_text(data, column, reading, aside=(id, by))
     require_separate(
         source.origin.files, matrix, top_terms, output.save, output.plot, output.report
     )
@@ -197,13 +207,8 @@ def sentiment(
         negations: none, or the words that negate, with commas between.
         stem: Let a word that your lexicon lacks take the score of its words with the same stem.
     """
-    from betahat.data.documents import names_files, open_documents
-
-    opened = open_text(data, column, reading) if column or names_files(data) else [data]
-    source, words = (
-        open_documents(opened, column, aside=[id]).source,
-        lexicon and READING.open(lexicon),
-    )
+    source = _text_or_files(data, column, reading, id).source
+    words = lexicon and READING.open(lexicon)
     negating = negations is None or (negations != "none" and negations.split(","))
     options: dict[str, Any] = {"column": column, "id": id, "language": language, "stem": stem}
     output.deliver(

@@ -270,9 +270,10 @@ def new_sparse_rows(data: Any, names: tuple[str, ...], vocabulary: "Vocabulary |
     """New rows for a model of these columns: a matrix, a table of them, or else documents."""
     from scipy.sparse import csr_array
 
-    if is_matrix(data):
+    if is_matrix(data) and not (vocabulary and data.dtype.kind in "OUT"):
         require_width(data, names)
-        return cast(Sparse, open_matrix(csr_array(data), names)).x
+        numbers = open_matrix(data, names)
+        return cast(Sparse, open_matrix(csr_array(numbers.x), names)).x
     if is_sparse(data):
         own = data.vocabulary
         if not (vocabulary and own.terms == names and (own.rarities == vocabulary.rarities).all()):

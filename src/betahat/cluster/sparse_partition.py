@@ -58,7 +58,9 @@ def sparse_partition(
     members[rows] = labels + 1
     findings = list(given.findings)
     if empty := members.size - rows.size:
-        message = f"{empty:,} of the {members.size:,} rows have no weight, and so no cluster."
+        findings = [finding for finding in findings if finding.code != "empty_documents"]
+        verb = "has" if empty == 1 else "have"
+        message = f"{empty:,} of the {members.size:,} rows {verb} no weight, and so no cluster."
         findings.append(Finding("rows_dropped", message, "Their labels are missing.", "note"))
     if not found.converged:
         message = "Rows were still changing cluster when the search stopped."
@@ -94,6 +96,10 @@ class SparsePartition(OfDocuments):
     total_squares: float
     starts: int
     hits: int
+
+    def require_sound(self) -> None:
+        if self.centres.shape != (self.squares.size, len(self.terms)):
+            raise ValueError("The centres do not match the clusters and the columns.")
 
     @property
     def terms(self) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """The search for the best k means of sparse rows."""
 
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,11 +26,13 @@ class Found:
     converged: bool
 
 
-def _seeds(x: Csr, k: int, rng: np.random.Generator) -> Ints:
+def _seeds(x: Csr, k: int, rng: np.random.Generator, stopped: list[bool]) -> Ints:
     """Labels for `k` rows that k-means++ picks, and -1 for the others."""
     labels, lengths = np.full(x.shape[0], -1), sparse.row_squares(x)
     gaps, row = np.full(labels.size, np.inf), int(rng.integers(labels.size))
     for cluster in range(k - 1):
+        if stopped:
+            raise CancelledError
         labels[row] = cluster
         sizes = lengths + lengths[row]
         own = sizes - 2 * (x @ x[row : row + 1].toarray()[0])
@@ -73,7 +76,7 @@ def search(x: Csr, k: int, starts: int, seed: int) -> tuple[Found, Floats]:
         some, labels = x if rows.size == n else x[rows], np.full(n, -1)
 
         def start(own: np.uint64) -> Found:
-            seeds = _seeds(some, k, np.random.default_rng(own))
+            seeds = _seeds(some, k, np.random.default_rng(own), stopped)
             return _improved(some, seeds, k, _NEARLY, stopped)
 
         found = list(in_turn(start, seeds_from(seed, range(starts)), some.nnz * k, stop))  # type: ignore[arg-type]

@@ -1,6 +1,7 @@
 """Documents from a table's column, a list of strings or a folder of text files."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from betahat.data.source import Origin, Source, Texts, require_rows
 
 TEXT, FILE, FOLDER = "text", "file", "folder"
 _ROWS_SEEN = 200
+_SENTENCE = re.compile(r"(?:\w\S* +){3}\w|\w, \w|\w \w+[.!?]$")
 
 
 @dataclass(frozen=True)
@@ -59,11 +61,13 @@ def open_documents(
 
     With `single` and no column, a string may be one document.
     """
-    source = _as_source(_listed(data) if single and column is None else data, column)
+    others = [name for name in aside if isinstance(name, str)]
+    if column is None and isinstance(data, Mapping):
+        _require_columns(data)
+    source = as_source(_listed(data) if single and column is None else data, column, aside=others)
     require_rows(source)
     if column is None:
-        skipped = {source.resolve(name) for name in aside if isinstance(name, str)}
-        return Documents(source, _likeliest(source, skipped))
+        return _unnamed(source, _likeliest(source, {*map(source.resolve, others)}))
     column = column_named(source, "column", column)
     if column not in _textual(source):
         raise DataError(
@@ -75,10 +79,29 @@ def open_documents(
 
 def new_documents(data: Data, column: str) -> Documents:
     """Documents for a model that learnt from `column`. A string may be one document."""
-    source = _as_source(_listed(data), column, known=True)
+    source = as_source(_listed(data), column, known=True)
     if column not in source and (source.origin.folder or len(source.names) == 1):
-        return Documents(source, source.names[-1])
+        return _unnamed(source, source.names[-1])
     return Documents(source, source.resolve(column))
+
+
+def _unnamed(source: Source, column: str) -> Documents:
+    """A column that the user has not named. In a file with no header, a document heads it."""
+    if source.origin.path and _SENTENCE.search(column):
+        raise DataError(
+            f"The column of text in '{source.origin.path}' is headed {column!r:.60}, which reads "
+            f"like a document. Give the file a first row of short names, such as '{TEXT}'. If "
+            "that is the column's name, you can instead give it as the option column."
+        )
+    return Documents(source, column)
+
+
+def _require_columns(data: Mapping[Any, Any]) -> None:
+    if len(data) > 1 and all(isinstance(value, str) for value in data.values()):
+        raise DataError(
+            "A dict is read as the columns of a table, but each value of this one is a string. "
+            "Give a list of the documents, or {'id': [...], 'text': [...]} with the option id."
+        )
 
 
 def names_files(text: str) -> bool:
@@ -99,27 +122,32 @@ def open_path(
     column: object,
     *,
     known: bool = False,
+    aside: Iterable[object] = (),
     table: Callable[[Any], Source] = open_source,
     encoding: str | None = None,
 ) -> Source:
     """A folder or a table; or a .txt file's lines, unless a column is named.
 
-    A column that is `known` from a model makes such a file a table only if the file has it.
+    A column that is `known` from a model, or set `aside` for ids or labels, makes such a file a
+    table only if the file has it.
     """
     from betahat.data.files.folders import is_plain, open_texts
 
     if not os.path.isdir(as_path(path)) or path == "":  # noqa: PTH112
         if not is_plain(as_path(path)) or (column is not None and not known):
             return table(path)
+        names = [x for x in (column, *aside) if isinstance(x, str) and x not in (FILE, FOLDER)]
         with suppress(DataError):
-            if known and str(column) in (source := table(path)):
+            if names and names[0] in (source := table(path)):
                 return source
     return open_texts(path, encoding)
 
 
-def _as_source(data: Data, column: object, *, known: bool = False) -> Source:
+def as_source(
+    data: Data, column: object, *, known: bool = False, aside: Iterable[object] = ()
+) -> Source:
     if isinstance(data, str | os.PathLike):
-        return open_path(data, column, known=known)
+        return open_path(data, column, known=known, aside=aside)
     name = column if isinstance(column, str) else TEXT
     if type(data).__name__ == "Series":
         source = open_source(data.to_frame(name if column or not data.name else str(data.name)))
@@ -163,17 +191,21 @@ def _likeliest(source: Source, skipped: set[str]) -> str:
     """The only column of text, or the one whose texts are by far the longest."""
     if source.origin.folder:
         return TEXT
-    sizes = {
-        name: sum(len(x or "") for x in islice(chain.from_iterable(source.texts(name)), _ROWS_SEEN))
+    seen = {
+        name: "".join(filter(None, islice(chain.from_iterable(source.texts(name)), _ROWS_SEEN)))
         for name in _textual(source)
         if name not in skipped
     }
-    names = sorted(sizes, key=sizes.__getitem__, reverse=True)
+    names = sorted(seen, key=lambda name: -len(seen[name]))
     if not names:
         raise DataError(f"None of the columns {quoted(source.names)} holds text.")
-    if len(names) > 1 and sizes[names[0]] <= 3 * sizes[names[1]]:
+    longest, *others = (seen[name] for name in names)
+    # Web addresses and keys are long, and are not the documents.
+    coded = longest.isascii() and " " not in longest and any(" " in x for x in others)
+    if others and (coded or len(longest) <= 3 * len(others[0])):
+        lines = " If each line of the file is one document, end its name in .txt."
         raise OptionError(
             f"Several columns hold text: {quoted(names)}. Name the documents with the option "
-            "column."
+            f"column.{lines * bool(source.origin.path)}"
         )
     return names[0]

@@ -39,6 +39,10 @@ _NUMERAL = re.compile(r"^[\d.,⁄]+$", re.M)
 _ELIDING = ("catalan", "french", "irish", "italian", "portuguese")
 _ELISION = re.compile(r"^(?:\w|\w*qu|(?:a|da|de|ne|su)ll|un|quest|quell)'", re.M | re.I)
 _ACCENTS = r"(?<=[A-Za-z\u0370-\u03ff])[\u0300-\u036f]+"
+# The Portuguese stemmer knows these endings only with their accents.
+_ENDINGS = {"cao": "ção", "coes": "ções", "avel": "ável", "ivel": "ível"}
+_ENDINGS |= {"ancia": "ância", "encia": "ência", "encias": "ências"}
+_ENDING = re.compile(f"(?:{'|'.join(_ENDINGS)})$", re.M)
 _STROKES = dict(zip("đĐłŁøØı", "dDlLoOi", strict=True))
 # Vietnamese has two customs for the tone mark of these endings: hoà and hòa, thuỷ and thủy.
 _TONE = re.compile(
@@ -79,6 +83,8 @@ class Analyser:
 
     def require_sound(self) -> None:
         _ngrams(self.ngrams)
+        if self.roots == "stems" and self.language not in stemmed():
+            raise ValueError("The language has no stems.")
 
     @property
     def keeps_case(self) -> bool:
@@ -87,7 +93,9 @@ class Analyser:
 
     @cached_property
     def _dropped(self) -> frozenset[str]:
-        folded = self._folded(self.stop_words) if self.fold_accents else ()
+        # Without their accents, Vietnamese stop words are other words: thì is thi, an exam.
+        folding = self.fold_accents and self.language != "vietnamese"
+        folded = self._folded(self.stop_words) if folding else ()
         return frozenset((*self.stop_words, *folded, ""))
 
     def spelt(self, words: Sequence[str]) -> list[str]:
@@ -130,7 +138,12 @@ class Analyser:
             return words
         import Stemmer
 
-        stems = Stemmer.Stemmer(self.language, 0).stemWords(words)
+        stem_words = Stemmer.Stemmer(self.language, 0).stemWords
+        if self.fold_accents and self.language == "portuguese" and words:
+            accented = _ENDING.sub(lambda ending: _ENDINGS[ending[0]], "\n".join(words))
+            stems = self._folded(stem_words(accented.split("\n")))
+        else:
+            stems = stem_words(words)
         return [stem or word for stem, word in zip(stems, words, strict=True)]
 
     def facts(self) -> list[tuple[str, str]]:

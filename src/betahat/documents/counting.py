@@ -12,7 +12,7 @@ from betahat.core.progress import report_share
 from betahat.core.threads import crunching
 from betahat.data.source import Texts
 from betahat.documents.analyser import Analyser
-from betahat.numeric.sparse import column_sizes, from_rows, moved
+from betahat.numeric.sparse import column_sizes, from_rows
 
 _PAUSE, _DROPPED = -1, -2
 
@@ -37,6 +37,11 @@ class Spellings:
 
     def of(self, terms: Iterable[str]) -> list[str]:
         return [" ".join([self._words.get(x, x) for x in term.split(" ")]) for term in terms]
+
+    def __add__(self, others: "Spellings") -> "Spellings":
+        """With the stems that only the others have."""
+        words = others._words | self._words
+        return Spellings(tuple(words), tuple(words.values()))
 
     def within(self, terms: Iterable[str]) -> "Spellings":
         """Only those that these terms need."""
@@ -160,7 +165,3 @@ class Bags:
     def places_in(self, positions: Mapping[str, int]) -> Ints:
         """Where each term is in another vocabulary, or -1."""
         return np.fromiter(map(positions.get, self.terms, repeat(-1)), np.int32, len(self.terms))
-
-    def among(self, positions: Mapping[str, int]) -> Csr:
-        """The counts of the terms of another vocabulary."""
-        return moved(self.counts, self.places_in(positions), len(positions))

@@ -13,7 +13,6 @@ from betahat.documents.collection import (
     options_of,
     text_call,
 )
-from betahat.documents.counting import Spellings
 from betahat.documents.searcher import Index, appended, count_empty, read_documents
 from betahat.documents.vocabulary import IDF, TF, Idf, Tf, Vocabulary, require_terms
 
@@ -75,10 +74,10 @@ def index(
         require_terms(bags, documents.column)
         terms, counts = appended((), {}, bags)
         rarity = idf or ("bm25" if scoring == "bm25" else "textbook")
-        df = bags.documents[bags.documents > 0]
+        df, words = bags.documents[bags.documents > 0], bags.reader.spellings()
         return Index(
             vocabulary=Vocabulary(
-                analyser, documents.column, terms, Spellings(), df, len(ids), tf, rarity
+                analyser, documents.column, terms, words, df, len(ids), tf, rarity
             ),
             counts=counts,
             ids=ids,

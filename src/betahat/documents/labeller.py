@@ -46,6 +46,13 @@ class TextClassifier(Learner):
     sizes: Ints
     n_dropped: int
 
+    def require_sound(self) -> None:
+        count, width = len(self.classes), len(self.vocabulary.terms)
+        if (self.coefficients.shape, self.intercepts.shape) != ((count, width), (count,)):
+            raise ValueError("The coefficients do not match the classes and the terms.")
+        if self.emphasis is not None and self.emphasis.shape != (width,):
+            raise ValueError("The emphasis does not match the terms.")
+
     @property
     def text_columns(self) -> list[str]:
         return [self.vocabulary.column]

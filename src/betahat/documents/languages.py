@@ -24,6 +24,9 @@ _OTHER_NAMES = {
     **dict.fromkeys(("tiếng việt", "tieng viet", "vietnamita"), "vietnamese"),
 }
 _LEAST_SHARE, _LEAD = 0.1, 1.25
+# These function words of Spanish and Portuguese are also English nouns.
+_LOOKALIKES = frozenset(("ante", "era", "hay", "sea", "sin", "sob", "solo", "son", "soy"))
+_VIETNAMESE_LETTER = re.compile("[ơư\u1ea0-\u1ef9]")
 
 
 @cache
@@ -50,9 +53,13 @@ def recognised(counts: Counter[str]) -> str:
     """The language whose stop words these words in lower case most often are, if one stands out."""
 
     def hits(language: str) -> float:
-        found = counts.keys() & usual_list(CODES[language])
+        found = counts.keys() & usual_list(CODES[language]) - _LOOKALIKES
+        if language == "vietnamese":
+            found.update(filter(_VIETNAMESE_LETTER.search, counts))
         # Every broad list has single letters, and they are abbreviations as often as words.
-        return sum(counts[word] * (1 if word[1:] else 0.5) for word in found)
+        uses = [counts[word] * (1 if word[1:] else 0.5) for word in found]
+        # One word proves nothing, however often it comes: "car" is on the French list.
+        return sum(uses) - max(uses, default=0) * (language not in _MAIN)
 
     scores = {language: hits(language) for language in CODES}
     main, best = max(_MAIN, key=scores.__getitem__), max(scores, key=scores.__getitem__)

@@ -1,5 +1,6 @@
 """Lists of words with their sentiment: VADER's for English, or the user's own."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -25,20 +26,26 @@ _POLES = {
     **dict.fromkeys(("negative", "neg", "negativo", "negativa", "tiêu cực"), -1.0),
     **dict.fromkeys(("neutral", "neutro", "neutra", "trung tính"), 0.0),
 }
+# Without its symbols such an entry is another word: "a+" would score every "a".
+_SYMBOL = re.compile(r"[#$%&()*+/:;<=>@\[\\\]^{|}~]")
 
 
 @dataclass(frozen=True, eq=False)
 class Lexicon:
-    """Words and phrases, as an analyser with no stems spells them, and their scores."""
+    """Words and phrases, as an analyser with no stems spells them, and their scores.
+
+    The `skipped` entries are not words.
+    """
 
     name: str
     entries: tuple[str, ...]
     values: Floats
+    skipped: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, name: str, entries: list[Any], values: Floats, analyser: Analyser) -> "Lexicon":
         """Entries that are spelt alike get their mean score."""
-        scores = defaultdict(list)
+        scores, skipped = defaultdict(list), []
         for entry, words, value in zip(
             entries, term_lists([entries], analyser), values, strict=True
         ):
@@ -47,11 +54,17 @@ class Lexicon:
                     f"The entry '{entry:.60}' of the lexicon has {len(words)} words, and the limit "
                     f"is {LONGEST_NGRAM}. Shorten it."
                 )
-            scores[" ".join(words)].append(value)
-        scores.pop("", None)
+            if words and not _SYMBOL.search(entry):
+                scores[" ".join(words)].append(value)
+            elif entry:
+                skipped.append(entry)
         if not scores:
             raise DataError("The lexicon has no words. Give it words and their scores.")
-        return cls(name, tuple(scores), np.array([*map(fmean, scores.values())]))
+        return cls(name, tuple(scores), np.array([*map(fmean, scores.values())]), tuple(skipped))
+
+    def require_sound(self) -> None:
+        if self.values.shape != (len(self.entries),) or self.longest > LONGEST_NGRAM:
+            raise ValueError("The entries do not match their scores.")
 
     @cached_property
     def scores(self) -> dict[str, float]:
@@ -90,7 +103,7 @@ def own_lexicon(given: Any, analyser: Analyser) -> Lexicon:
         )
     word, score = source.names
     entries = [text or "" for text in chain.from_iterable(source.texts(word))]
-    if classified(source, [score])[0][score] == "categorical":
+    if polar := classified(source, [score])[0][score] == "categorical":
         poles = ((text or "").strip().lower() for text in chain.from_iterable(source.texts(score)))
         values = np.array([_POLES.get(pole, np.nan) for pole in poles])
     else:
@@ -100,4 +113,7 @@ def own_lexicon(given: Any, analyser: Analyser) -> Lexicon:
             f"The word '{entries[row]}' in row {row + 1} of the lexicon has no usable score. Give "
             "a number, 'positive' or 'negative'."
         )
+    if score.lower() in _POLES and source.origin.path and polar:
+        # The file has no header, and its first entry was taken for one.
+        entries, values = [word, *entries], np.append(_POLES[score.lower()], values)
     return Lexicon.of(source.origin.path or "Your own", entries, values, analyser)

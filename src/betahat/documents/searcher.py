@@ -199,7 +199,8 @@ class Index(OfDocuments):
         found, scores = without_itself(*cosines._ranker.best(vector, k + 1), own, k)
         columns = {"score": scores, "rank": np.arange(1, found.size + 1)}
         if explain:
-            columns |= cosines._reasons(vector[np.zeros_like(found)], found, Spellings())
+            words = self.vocabulary.spellings
+            columns |= cosines._reasons(vector[np.zeros_like(found)], found, words)
         return as_frame(beside_ids(self.ids, found, columns), self.library)
 
     def add(self, new: Data) -> "Index":
@@ -222,9 +223,10 @@ class Index(OfDocuments):
                 x for x in self.findings if x.code not in ("empty_documents", "language_unknown")
             )
             noticed = about_documents(documents, old.analyser, count_empty(counts), n=len(ids))
+            words = old.spellings + bags.reader.spellings()
             return replace(
                 self,
-                vocabulary=replace(old, terms=terms, documents=df, n=len(ids)),
+                vocabulary=replace(old, terms=terms, spellings=words, documents=df, n=len(ids)),
                 counts=counts,
                 ids=ids,
                 excerpts=Excerpts.joined([self.excerpts, excerpts]),
@@ -280,6 +282,10 @@ class Index(OfDocuments):
             "idf": self.vocabulary.rarities[places],
         }
 
+    def _commonest(self, count: int) -> dict[str, Any]:
+        top: Any = self._term_columns(count)
+        return {"term": top["term"], "word": self.vocabulary.spellings.of(top["term"]), **top}
+
     def _tidy(self) -> Columns:
         return self._term_columns(None)
 
@@ -309,21 +315,21 @@ class Index(OfDocuments):
             *vocabulary.analyser.facts(),
             ("Score", self.method),
         ]
-        headers = {"term": "Term", "documents": "Documents", "idf": "Idf"}
+        headers = {"term": "Term", "word": "Word", "documents": "Documents", "idf": "Idf"}
         parts: list[Part] = [
             Facts("", facts),
-            Table("The commonest terms", self._term_columns(_SHOWN), headers),
+            Table("The commonest terms", self._commonest(_SHOWN), headers),
         ]
         lead = f"{len(self):,} documents can be searched by {len(vocabulary.terms):,} terms."
         return Page("Search index", vocabulary.column, parts, self.findings, lead)
 
     def _charts(self, kind: str | None) -> Sequence[Chart]:
-        top: Any = self._term_columns(2 * _SHOWN)
+        top = self._commonest(2 * _SHOWN)
         width = float(max(1, -(-self._lengths.max() // 40)))
         sizes = np.bincount((self._lengths // width).astype(np.intp)).astype(float)
         bars = Bars(np.arange(sizes.size) * width + (width - 1) / 2, sizes, 0.95 * width)
         panels = [
-            term_panel("The commonest terms", top["term"], top["documents"], "Documents"),
+            term_panel("The commonest terms", top["word"], top["documents"], "Documents"),
             Panel("Lengths", Axis("Terms in a document"), Axis("Documents"), [bars]),
         ]
         return [Chart("The collection", panels)]

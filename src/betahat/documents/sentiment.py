@@ -8,11 +8,11 @@ import numpy as np
 
 from betahat.core.arrays import Floats, Ints
 from betahat.core.charts import Axis, Bars, Chart, Panel
-from betahat.core.errors import OptionError
+from betahat.core.errors import DataError, OptionError, quoted
 from betahat.core.numbers import number, percent, row_count
 from betahat.core.options import require_count, require_flag
 from betahat.core.progress import working
-from betahat.core.values import Cell, Columns, Facts, Finding, Page, Table
+from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.data.documents import new_documents, open_documents
 from betahat.data.ids import Ids
 from betahat.data.opening import Data, Frame, as_frame, frame_beside
@@ -73,9 +73,8 @@ def sentiment(
                 "documents with text.classifier."
             )
         own = lexicon is not None
-        analyser = Analyser(
-            spoken if own else "english", guessed=language is None and spoken != NONE
-        )
+        guessed = language is None and (own or spoken != NONE)
+        analyser = Analyser(spoken if own else "english", guessed=guessed)
         words = _negations(negations, analyser)
         scorer = Scorer(
             analyser,
@@ -85,6 +84,8 @@ def sentiment(
             own and stem,
         )
         scores, matches, terms = scorer.score(documents)
+    if matches.max() < 0:
+        raise DataError(f"Every document in '{documents.column}' is missing. Check the column.")
     short = isinstance(lexicon, dict) and len(lexicon) <= _ENTRIES_WRITTEN
     options["lexicon"] = (
         lexicon if short or isinstance(lexicon, str | Source | None) else np.empty(0)
@@ -119,6 +120,9 @@ def _findings(matches: Ints, scorer: Scorer, spoken: str, negations: Any) -> Ite
     if negations is True and not scorer.negations:
         message = "The negations of the documents' language are not known, so none is used."
         yield Finding("no_negations", message, "Name the language, or give the option negations.")
+    if skipped := scorer.lexicon.skipped:
+        message = f"These entries of the lexicon are left out: {quoted(skipped, 5)}."
+        yield Finding("entries_left_out", message, "Symbols are not part of any word.", "note")
     if unscored := int(np.count_nonzero(matches == 0)):
         yield Finding(
             "no_words_scored",
@@ -146,6 +150,10 @@ class Sentiment(OfDocuments):
     values: Floats
     plain: Ints
     negated: Ints
+
+    def require_sound(self) -> None:
+        if not self.scores.shape == self.matches.shape == (len(self.ids),):
+            raise ValueError("The scores do not match the documents.")
 
     def predict(self, new: Data | None = None) -> Floats:
         """The score of each new document, or NaN if it is missing."""
@@ -202,7 +210,8 @@ class Sentiment(OfDocuments):
         table = Table("The words that count most", top, {name: name.title() for name in top})
         lead = f"Of the {figures['n']:,} documents, {shares[0]} and {shares[2]} by their words."
         lead = lead.replace("% ", "% are ")
-        return Page("Sentiment", self.scorer.column, [Facts("", facts), table], self.findings, lead)
+        parts: list[Part] = [Facts("", facts), *[table] * bool(self.words)]
+        return Page("Sentiment", self.scorer.column, parts, self.findings, lead)
 
     def _charts(self, kind: str | None) -> Sequence[Chart]:
         scores, top = self.scores[self.matches >= 0], self._top(2 * _SHOWN)

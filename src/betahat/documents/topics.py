@@ -158,6 +158,8 @@ class Topics(OfDocuments):
     def require_sound(self) -> None:
         if self.components.shape != (self.shares.size, len(self.vocabulary.terms)):
             raise ValueError("The topics do not match the terms.")
+        if self.proportions.shape != (len(self.ids), self.shares.size):
+            raise ValueError("The mixtures do not match the documents.")
         if self.method == "lda" and not (self.components > 0).all():
             raise ValueError("The topics are not Dirichlet parameters.")
 

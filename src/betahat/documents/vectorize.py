@@ -1,19 +1,22 @@
 """Documents as the rows of a sparse matrix."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
 
-from betahat.core.errors import OptionError
+from betahat.core.arrays import Csr
+from betahat.core.errors import OptionError, quoted
 from betahat.core.options import require_choice, require_flag
 from betahat.core.progress import working
+from betahat.core.values import Finding
 from betahat.data.documents import open_documents
 from betahat.data.opening import Data
 from betahat.documents.analyser import Analyser, Ngrams, StopWords
 from betahat.documents.collection import about_documents, options_of, text_call
 from betahat.documents.vectors import Vectors, groups_in
 from betahat.documents.vocabulary import Idf, Limits, Tf, Vocabulary
-from betahat.numeric.sparse import row_sizes
+from betahat.numeric.sparse import by_row, row_sizes
 
 
 def vectorize(
@@ -86,7 +89,22 @@ def vectorize(
         groups=groups,
         group_names=names,
         source=documents.source,
-        findings=tuple(about_documents(documents, analyser, empty)),
+        findings=(*about_documents(documents, analyser, empty), *_findings(vocabulary, weights)),
         library=documents.source.library,
         call=text_call(vectorize, documents, options),
     )
+
+
+def _findings(vocabulary: Vocabulary, weights: Csr) -> Iterator[Finding]:
+    if vocabulary.rarities.all():
+        return
+    weightless = (by_row(weights, weights.data) == 0) & (row_sizes(weights) > 0)
+    # Any term that two documents out of two share is in them all.
+    if vocabulary.n == 2 or weightless.any():
+        common = vocabulary.spelt(np.flatnonzero(vocabulary.rarities == 0))
+        yield Finding(
+            "weightless_terms",
+            f"The commonest terms have an idf of 0: {quoted(common, 5)}. Documents that share "
+            "only those have a cosine of 0, even if they are the same.",
+            "To count them, set the option idf to 'smooth'.",
+        )
