@@ -33,6 +33,7 @@ from benchmarks import (
     online,
     projections,
     pursuit,
+    recommenders,
     resampling,
     text,
     trees,
@@ -43,7 +44,7 @@ from benchmarks.in_r import in_r
 AREAS = (
     *(fits, workflow, explore, categorical, discriminants, borrowed, judging, resampling),
     *(trees, ensembles, boosting, clusters, hierarchies, projections),
-    *(additive, loess, pursuit, nonlinear, classical, online, text),
+    *(additive, loess, pursuit, nonlinear, classical, online, text, recommenders),
 )
 JOBS = {name: job for area in AREAS for name, job in area.JOBS.items()}
 SECONDS_EACH = 3

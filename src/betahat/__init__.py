@@ -10,7 +10,7 @@ from betahat.core.errors import BetahatError, BetahatWarning
 from betahat.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from betahat import datasets, text
+    from betahat import datasets, metrics, text
     from betahat.classify.knn import knn
     from betahat.classify.lda import lda
     from betahat.classify.mlp import mlp
@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from betahat.explore.chisq_test import chisq_test
     from betahat.explore.cor import cor
     from betahat.explore.describe import describe
+    from betahat.recommend.recommender import recommender
     from betahat.regression.anova import anova
     from betahat.regression.categorical.loglinear import loglinear
     from betahat.regression.categorical.multinom import multinom
@@ -111,6 +112,7 @@ _HOMES = {
     "prop_test": "experiments.prop_test",
     "qda": "classify.qda",
     "read": "data.reading",
+    "recommender": "recommend.recommender",
     "roc": "evaluate.roc",
     "silhouette": "cluster.silhouette",
     "split": "evaluate.split",
@@ -162,6 +164,7 @@ __all__ = [
     "mann_whitney",
     "mean_ci",
     "mean_shift",
+    "metrics",
     "mlp",
     "multinom",
     "naive_bayes",
@@ -172,6 +175,7 @@ __all__ = [
     "prop_test",
     "qda",
     "read",
+    "recommender",
     "roc",
     "silhouette",
     "split",
@@ -192,7 +196,7 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name in ("datasets", "text"):
+        if name in ("datasets", "metrics", "text"):
             return import_module(f"betahat.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'betahat' has no attribute '{name}'")

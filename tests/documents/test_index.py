@@ -89,7 +89,7 @@ def test_ids_explanations_and_similar_documents():
     ]
     assert found.explain("manos izquierdas", "b")["score"].sum() == pytest.approx(hits[".score"][0])
     assert found.similar("b", 1).iloc[0].tolist() == ["e", pytest.approx(0.4807099), 1]
-    with pytest.raises(bh.BetahatError, match="No document has the id 'z'"):
+    with pytest.raises(bh.BetahatError, match="There is no id 'z'"):
         found.similar("z")
     with pytest.raises(bh.BetahatError, match="already has a document with 'a'"):
         found.add({"score": ["a"], "nota": ["otra"]})

@@ -17,6 +17,7 @@ from tests.ensembles import examples as ensembles
 from tests.evaluate import judging_examples, resampling_examples
 from tests.experiments import classical_examples, online_examples
 from tests.explore import examples as explore
+from tests.recommend import examples as recommend
 from tests.regression.categorical import examples as categorical
 from tests.support import table
 from tests.trees import boosting_examples
@@ -41,6 +42,7 @@ EXAMPLES = {
     **classical_examples.EXAMPLES,
     **online_examples.EXAMPLES,
     **documents.EXAMPLES,
+    **recommend.EXAMPLES,
     **judging_examples.EXAMPLES,
     **resampling_examples.EXAMPLES,
     "lm": lambda d: bh.lm("y ~ poly(x, 2) + ns(z, 3) + a * b + gappy + I(2 * gappy)", d),

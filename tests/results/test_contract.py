@@ -33,6 +33,7 @@ GROWING = (
     ),
     *("kmeans", "kmodes", "kprototypes", "hclust", "diana", "silhouette"),
     *("tsne", "dbscan", "mean_shift"),
+    "recommender",
     *("text_vectors", "text_index", "text_sentiment", "text_topics", "text_kmeans"),
 )
 FOREIGN_NAMES = {"p", "pvalue", "p.value", "se", "std.error", "coef", "lower", "upper", "t", "z"}

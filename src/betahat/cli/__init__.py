@@ -26,6 +26,7 @@ from betahat.cli import (
     planning,
     projections,
     pursuit,
+    recommending,
     regression,
     resampling,
     smoothers,
@@ -77,6 +78,7 @@ _AREAS = (
     planning,
     experiments,
     text,
+    recommending,
     models,
 )
 _COMMANDS: list[Any] = [command for area in _AREAS for command in area.COMMANDS]

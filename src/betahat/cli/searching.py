@@ -38,9 +38,10 @@ def search(
         raise OptionError("Give either a query in quotes, or a file of them with --queries.")
     source = open_text(queries, None, reading) if queries else None
     listing.deliver(
-        (index, *(source.origin.files if source else ())),
+        (index,),
         lambda: _index(index).search(source or query, k, explain=True),
         "No document matches.",
+        source,
     )
 
 

@@ -1,13 +1,17 @@
 """Where a command's answer goes when it is a plain table."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cyclopts import Group, Parameter
 
 from betahat.cli.common import require_separate
+
+if TYPE_CHECKING:
+    from betahat.data.source import Source
 
 
 @Parameter(name="*", group=Group("Output", sort_key=2))
@@ -23,21 +27,30 @@ class Listing:
     json: bool = False
     output: Path | None = None
 
-    def deliver(self, inputs: tuple[Path, ...], compute: Callable[[], Any], empty: str) -> None:
-        """`empty` is what to say of a table with no rows."""
+    def deliver(
+        self,
+        inputs: tuple[Path, ...],
+        compute: Callable[[], Any],
+        empty: str,
+        source: "Source | None" = None,
+    ) -> None:
+        """`empty` is what to say of a table with no rows, and `source` is a table that was read."""
         from betahat.data.files.writer import write_file
         from betahat.data.opening import polars_frame
         from betahat.render.json import result_json
-        from betahat.render.text import listing_text
+        from betahat.render.text import listing_text, safe_text
 
-        require_separate(inputs, self.output)
+        files, findings = (source.origin.files, source.origin.findings) if source else ((), ())
+        require_separate((*inputs, *files), self.output)
         frame = polars_frame(compute())
         if self.output:
             write_file(frame, self.output)
         if self.json:
-            print(result_json({"n": frame.height}, frame.to_dict(as_series=False), ()))
+            print(result_json({"n": frame.height}, frame.to_dict(as_series=False), findings))
         elif not self.output:
             print(listing_text(frame.to_dict(as_series=False)) if frame.height else empty)
+        for finding in findings:
+            print(safe_text(finding.message), file=sys.stderr)
 
 
 LISTING = Listing()

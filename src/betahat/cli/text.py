@@ -66,7 +66,7 @@ def tokenize(
     terms = bh.text.tokenize(documents.source, column=documents.column, **analysis.options())
     ids = documents.ids(None)
     lines: dict[str, Any] = {ids.name: ids.array, "terms": [", ".join(own) for own in terms]}
-    listing.deliver(documents.source.origin.files, lambda: as_frame(lines, "polars"), "")
+    listing.deliver((), lambda: as_frame(lines, "polars"), "", documents.source)
 
 
 def vectorize(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from betahat.core.arrays import Array, Ints
-from betahat.core.errors import DataError, OptionError
+from betahat.core.errors import DataError, OptionError, quoted, suggestion
 from betahat.data.columns import EXACT_INTEGERS, Labels, as_labels, composed, joined, level_text
 from betahat.data.source import Source
 
@@ -27,6 +27,11 @@ def id_text(value: object) -> str:
 def several(value: Any) -> list[Any]:
     """One id or many, as a list."""
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def beside(name: str, ids: Array, columns: dict[str, Any]) -> dict[str, Any]:
+    """The user's ids, and then our columns. A name that the ids have taken gets a dot in front."""
+    return {name: ids} | {"." * (x == name) + x: values for x, values in columns.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +61,16 @@ class Ids:
         """Where one id is, or -1."""
         return self._positions.get(id_text(value), -1)
 
+    def place_of(self, value: object) -> int:
+        """Where one id is, which must be among them."""
+        if (place := self.position(value)) < 0:
+            hint = suggestion(id_text(value), self.texts[:5_000]) * isinstance(self.values, tuple)
+            raise OptionError(
+                f"There is no id {value!r:.60} in '{self.name}'.{hint} Its ids begin with "
+                f"{quoted(self[:3].texts) or 'nothing'}."
+            )
+        return place
+
     def positions(self, others: "Ids") -> Ints:
         """Where each of some other ids is, or -1."""
         if isinstance(self.values, tuple) or isinstance(others.values, tuple) or not len(self):
@@ -67,6 +82,10 @@ class Ids:
     def __getitem__(self, positions: Any) -> "Ids":
         values = self.array[positions]
         return Ids(self.name, tuple(values) if values.dtype == object else values)
+
+    def beside(self, places: Any, columns: dict[str, Any]) -> dict[str, Any]:
+        """The ids at these places, and then our columns."""
+        return beside(self.name, self.array[places], columns)
 
     def __add__(self, others: "Ids") -> "Ids":
         if isinstance(self.values, tuple) or isinstance(others.values, tuple):

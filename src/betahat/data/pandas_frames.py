@@ -72,7 +72,10 @@ def texts(series: "pd.Series[Any]") -> Iterator[Texts] | None:
 
 
 def table(columns: Columns) -> pd.DataFrame:
-    return pd.DataFrame(dict(columns))
+    texts = {
+        name: x for name, x in columns.items() if isinstance(x, np.ndarray) and x.dtype.kind == "T"
+    }
+    return pd.DataFrame({**columns, **{name: np.array(x, object) for name, x in texts.items()}})
 
 
 def aligned(values: "pd.Series[Any]", frame: pd.DataFrame, name: str) -> "pd.Series[Any]":

@@ -80,6 +80,8 @@ def table(columns: Columns) -> pl.DataFrame:
 
 
 def _series(name: str, values: object) -> pl.Series:
+    if isinstance(values, np.ndarray) and values.dtype.kind == "T":
+        return pl.Series(name, values.tolist(), pl.String)
     if isinstance(values, np.ndarray) and values.dtype != object:
         return pl.Series(name, values, nan_to_null=True)
     series = pl.Series(name, list(values), strict=False)  # type: ignore[call-overload]

@@ -17,7 +17,6 @@ from betahat.data.documents import column_named
 from betahat.data.ids import Ids, coded, several
 from betahat.data.opening import Frame, as_frame, open_source
 from betahat.data.source import Source, require_rows
-from betahat.documents.hits import beside_ids
 from betahat.documents.queries import QUERY, queries_of
 from betahat.formula.specification import row_values
 from betahat.numeric.retrieval import DISCOUNTS, Discount, gains_at, measures
@@ -160,7 +159,7 @@ class SearchQuality(Result):
 
     def by_query(self) -> Frame:
         """Each query's own figures. Its `map` is its average precision."""
-        return as_frame(beside_ids(self.queries, slice(None), dict(self.figures)), self.library)
+        return as_frame(self.queries.beside(slice(None), dict(self.figures)), self.library)
 
     def _tidy(self) -> Columns:
         return averages(self.figures, most=1)

@@ -26,7 +26,6 @@ from betahat.documents.collection import (
 )
 from betahat.documents.counting import Bags, Spellings
 from betahat.documents.excerpts import Excerpts
-from betahat.documents.hits import beside_ids, place_of, without_itself
 from betahat.documents.queries import Queries, queries_of
 from betahat.documents.vocabulary import IDF, Vocabulary
 from betahat.numeric import sparse
@@ -154,7 +153,7 @@ class Index(OfDocuments):
             columns = {"score": scores, "rank": ranks + 1}
             if explain:
                 columns |= self._reasons(vectors[asked], found, bags.reader.spellings())
-        columns = beside_ids(self.ids, found, columns)
+        columns = self.ids.beside(found, columns)
         if queries.ids is not None:
             name = queries.ids.name
             columns = {
@@ -174,7 +173,7 @@ class Index(OfDocuments):
         """What each term of a query adds to the score of the document with this id."""
         if not isinstance(query, str):
             raise OptionError(f"The query must be one string, but it is {query!r:.60}.")
-        own, (vector, bags) = place_of(self.ids, document), self._vectors(queries_of(query))
+        own, (vector, bags) = self.ids.place_of(document), self._vectors(queries_of(query))
         places, vocabulary = vector.indices, self.vocabulary
         weights, counts = (
             x[own : own + 1].toarray()[0, places] for x in (self._weights, self.counts)
@@ -194,14 +193,16 @@ class Index(OfDocuments):
         """The `k` documents most like the one with this id. The `score` is their TF-IDF cosine."""
         require_count("k", k)
         require_flag("explain", explain)
-        own, cosines = place_of(self.ids, document), self._cosines
+        own, cosines = self.ids.place_of(document), self._cosines
         vector = cosines._weights[own : own + 1]
-        found, scores = without_itself(*cosines._ranker.best(vector, k + 1), own, k)
+        [best], [scores] = cosines._ranker.best(vector, k + 1)
+        others = np.flatnonzero((best != own) & (best >= 0))[:k]
+        found, scores = best[others], np.minimum(scores[others], 1)
         columns = {"score": scores, "rank": np.arange(1, found.size + 1)}
         if explain:
             words = self.vocabulary.spellings
             columns |= cosines._reasons(vector[np.zeros_like(found)], found, words)
-        return as_frame(beside_ids(self.ids, found, columns), self.library)
+        return as_frame(self.ids.beside(found, columns), self.library)
 
     def add(self, new: Data) -> "Index":
         """Another index, with these documents too. It scores as one built from them all would."""

@@ -19,14 +19,14 @@ from betahat.data.opening import Data, Frame, as_frame, frame_beside
 from betahat.data.source import Source
 from betahat.documents.analyser import Analyser, language_of, word_list
 from betahat.documents.collection import OfDocuments, no_interval, term_panel, text_call
-from betahat.documents.hits import beside_ids
 from betahat.documents.languages import CODES, NONE, named
 from betahat.documents.lexicons import english, own_lexicon
 from betahat.documents.scorer import Scorer
 from betahat.documents.stop_words import negations_of
+from betahat.results.result import is_short
 
 _KINDS = ("negative", "neutral", "positive")
-_SHOWN, _ENTRIES_WRITTEN = 10, 30
+_SHOWN = 10
 
 
 def sentiment(
@@ -86,7 +86,7 @@ def sentiment(
         scores, matches, terms = scorer.score(documents)
     if matches.max() < 0:
         raise DataError(f"Every document in '{documents.column}' is missing. Check the column.")
-    short = isinstance(lexicon, dict) and len(lexicon) <= _ENTRIES_WRITTEN
+    short = is_short(lexicon)
     options["lexicon"] = (
         lexicon if short or isinstance(lexicon, str | Source | None) else np.empty(0)
     )
@@ -184,7 +184,7 @@ class Sentiment(OfDocuments):
         return as_frame(self._top(n), self.library)
 
     def _tidy(self) -> Columns:
-        return beside_ids(self.ids, slice(None), _columns(self.scores, self.matches))
+        return self.ids.beside(slice(None), _columns(self.scores, self.matches))
 
     def glance(self) -> dict[str, Cell]:
         scores = self.scores[self.matches >= 0]

@@ -31,7 +31,6 @@ from betahat.documents.collection import (
     term_panel,
     text_call,
 )
-from betahat.documents.hits import beside_ids
 from betahat.documents.vocabulary import Limits, Vocabulary
 from betahat.numeric import sparse
 
@@ -187,7 +186,7 @@ class Topics(OfDocuments):
 
     def mixtures(self) -> Frame:
         """Each document's main `topic` and its share of each. Those of LSA are signed scores."""
-        columns = beside_ids(self.ids, slice(None), self._columns(self.proportions))
+        columns = self.ids.beside(slice(None), self._columns(self.proportions))
         return as_frame(columns, self.library)
 
     def predict(self, new: Data | None = None) -> Floats:

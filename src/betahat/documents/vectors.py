@@ -20,7 +20,6 @@ from betahat.data.ids import Ids
 from betahat.data.opening import Data, Frame, as_frame
 from betahat.data.source import Source
 from betahat.documents.collection import OfDocuments, require_room, term_panel
-from betahat.documents.hits import beside_ids, place_of
 from betahat.documents.vocabulary import Vocabulary
 from betahat.numeric import sparse
 
@@ -80,7 +79,7 @@ class Vectors(OfDocuments):
             len(self.ids), len(self.terms), "Use matrix, which is sparse, or the option max_terms."
         )
         columns = dict(zip(self.terms, self.weights.T.toarray(), strict=True))
-        return as_frame(beside_ids(self.ids, slice(None), columns), self.library)
+        return as_frame(self.ids.beside(slice(None), columns), self.library)
 
     def top_terms(self, n: int = 10, *, by: str | None = None) -> Frame:
         """The `n` heaviest terms of each document, or by their mean weight in each group `by`."""
@@ -94,7 +93,7 @@ class Vectors(OfDocuments):
             "word": np.array(self.vocabulary.spelt(used), object)[places],
             "weight": weights,
         }
-        return as_frame(beside_ids(owners, rows, columns), self.library)
+        return as_frame(owners.beside(rows, columns), self.library)
 
     def _by_group(self, by: str) -> tuple[Ids, Csr]:
         name, groups, names = self.by, self.groups, self.group_names
@@ -142,13 +141,13 @@ class Vectors(OfDocuments):
     def similar(self, document: Any, k: int = 10, *, measure: Measure = "cosine") -> Frame:
         """The `k` other documents that are most like the one with this id, by their `score`."""
         require_count("k", k)
-        own = place_of(self.ids, document)
+        own = self.ids.place_of(document)
         scores = self._pairs(self.weights[own : own + 1], measure)[0]
         scores = scores if measure == "cosine" else 1 / (1 + scores)
         scores[own] = 0
         best = np.argsort(-scores, kind="stable")[: min(k, int(np.count_nonzero(scores)))]
         columns = {"score": scores[best], "rank": np.arange(1, best.size + 1)}
-        return as_frame(beside_ids(self.ids, best, columns), self.library)
+        return as_frame(self.ids.beside(best, columns), self.library)
 
     @cached_property
     def _means(self) -> Floats:

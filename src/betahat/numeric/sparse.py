@@ -78,3 +78,12 @@ def group_means(matrix: Csr, groups: Ints, count: int) -> Csr:
     rows = np.flatnonzero(groups >= 0)
     shares = 1 / np.bincount(groups[rows], minlength=count)[groups[rows]]
     return csr_array((shares, (groups[rows], rows)), (count, groups.size)) @ matrix
+
+
+def stacked(parts: list[Csr]) -> Csr:
+    """The rows of several matrices, with their cells in the same order."""
+    starts = np.concatenate([[0], *map(row_sizes, parts)]).cumsum()
+    values, columns = (
+        np.concatenate([getattr(x, name) for x in parts]) for name in ("data", "indices")
+    )
+    return from_rows(values, columns, starts, parts[0].shape[1])

@@ -186,6 +186,11 @@ def call_text(function: str, *arguments: object, **options: object) -> str:
     return f"bh.{function}({', '.join(parts)})"
 
 
+def is_short(value: object) -> bool:
+    """Whether a list or a dict is small enough to be written out in a call."""
+    return isinstance(value, list | dict) and len(value) < 30 and len(repr(value)) < 500
+
+
 def method_text(
     result: Result, method: str, inputs: Mapping[str, Any], options: Mapping[str, Any]
 ) -> str:
@@ -195,8 +200,7 @@ def method_text(
         if isinstance(value, Source) and value.origin.path:
             return value.origin.code
         value = os.fspath(value) if isinstance(value, os.PathLike) else value
-        short = isinstance(value, list | dict) and len(value) < 20 and len(repr(value)) < 200
-        return repr(value) if short or isinstance(value, str) else name
+        return repr(value) if is_short(value) or isinstance(value, str) else name
 
     parts = [*starmap(written, inputs.items()), *(f"{x}={y!r}" for x, y in options.items())]
     return f"{result.call}.{method}({', '.join(parts)})"

@@ -1,0 +1,1 @@
+"""Recommenders: neighbours, factors and content, and how well they do."""
