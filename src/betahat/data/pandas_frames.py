@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from betahat.core.arrays import Array, Bools, Ints
+from betahat.core.arrays import Array, Bools
 from betahat.core.errors import DataError
 from betahat.core.values import Columns
 from betahat.data.columns import (
@@ -93,10 +93,6 @@ def aligned(values: "pd.Series[Any]", frame: pd.DataFrame, name: str) -> "pd.Ser
 def beside(frame: pd.DataFrame, columns: Columns) -> pd.DataFrame:
     """The frame with more columns, under its own index."""
     return pd.concat([frame, table(columns).set_axis(frame.index)], axis=1)
-
-
-def rows_of(frame: pd.DataFrame, rows: Ints) -> pd.DataFrame:
-    return frame.take(rows)
 
 
 def keys(series: "pd.Series[Any]") -> tuple[Array, Bools]:

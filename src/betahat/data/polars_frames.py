@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from betahat.core.arrays import Array, Bools, Ints
+from betahat.core.arrays import Array, Bools
 from betahat.core.values import Columns
 from betahat.data.columns import EXACT_INTEGERS, Column, from_distinct, truth, unusable
 from betahat.data.source import TEXTS_IN_HAND, Texts
@@ -91,10 +91,6 @@ def _series(name: str, values: object) -> pl.Series:
 def beside(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
     """The frame with more columns."""
     return frame.hstack(table(columns))
-
-
-def rows_of(frame: pl.DataFrame, rows: Ints) -> pl.DataFrame:
-    return frame[rows]
 
 
 def keys(series: pl.Series) -> tuple[Array, Bools]:

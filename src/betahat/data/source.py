@@ -113,6 +113,14 @@ class Source(ABC):
         parts = list(self.map(columns, pick))
         return Block(0, len(rows), {name: joined([p[name] for p in parts]) for name in columns})
 
+    def rows(self, rows: Ints) -> Any:
+        """Every column of the rows at these increasing positions, as a frame of its library."""
+        frame = self.frame()
+        return frame.take(rows) if self.library == "pandas" else frame[rows]
+
+    def expect(self, columns: Iterable[str]) -> None:  # noqa: B027
+        """Say which columns will be asked for, so that a text file is parsed only once."""
+
     def texts(self, name: str) -> Iterator[Texts]:
         """A column as strings, some rows at a time, with None where one is missing."""
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from betahat.core.arrays import Ints
 from betahat.data.columns import Block, Column
-from betahat.data.memory import adapter
 from betahat.data.source import Source, T, Texts, cut, run
 
 
@@ -37,7 +36,7 @@ class Subset(Source):
             start += len(texts)
 
     def frame(self) -> Any:
-        return adapter(self.library).rows_of(self._parent.frame(), self._rows)
+        return self._parent.rows(self._rows)
 
     def map(self, columns: Sequence[str], work: Callable[[Block], T]) -> Iterator[T]:
         if new := [name for name in columns if name not in self._held]:
