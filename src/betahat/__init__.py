@@ -60,6 +60,7 @@ if TYPE_CHECKING:
     from betahat.regression.glm import glm
     from betahat.regression.lm import lm
     from betahat.regression.step import step
+    from betahat.results.predicting import predict
     from betahat.results.storage import load
     from betahat.trees.adaboost import adaboost
     from betahat.trees.boost import boost
@@ -109,6 +110,7 @@ _HOMES = {
     "pca": "cluster.pca",
     "power": "experiments.power",
     "ppr": "curves.ppr",
+    "predict": "results.predicting",
     "prop_test": "experiments.prop_test",
     "qda": "classify.qda",
     "read": "data.reading",
@@ -172,6 +174,7 @@ __all__ = [
     "pca",
     "power",
     "ppr",
+    "predict",
     "prop_test",
     "qda",
     "read",

@@ -78,7 +78,7 @@ KINDS = {
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_same_answer_from_every_source(frame, kind, method, tmp_path, monkeypatch):
     monkeypatch.setattr(batches, "CELLS_KEPT", 0)
-    monkeypatch.setattr(batches, "LARGEST_BLOCK", 9_000)
+    monkeypatch.setattr(batches, "LARGEST_BLOCK", 1_100)
     data = KINDS[kind](frame, tmp_path)
     assert open_source(data).in_memory != any(x in kind for x in ("lazy", "parquet", "dask"))
     expected, fit = FITS[method](frame), FITS[method](data)
@@ -88,18 +88,6 @@ def test_the_same_answer_from_every_source(frame, kind, method, tmp_path, monkey
     assert fit.aic == pytest.approx(expected.aic, rel=1e-12)
     assert_close(fit.predict(data), expected.predict(frame), 1e-9, 1e-11)
     assert_close(fit.augment()["leverage"], expected.augment()["leverage"], 1e-9)
-
-
-def test_worker_processes(frame):
-    from distributed import Client
-
-    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
-        for fit in FITS.values():
-            assert_close(
-                fit(uneven(frame)).tidy()["std_error"], fit(frame).tidy()["std_error"], 1e-9
-            )
-        with pytest.raises(bh.BetahatError, match="no logarithm"):
-            bh.lm("y ~ log(x)", uneven(frame))
 
 
 @pytest.mark.parametrize("method", FITS)

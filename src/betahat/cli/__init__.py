@@ -34,6 +34,7 @@ from betahat.cli import (
     trees,
     workflow,
 )
+from betahat.cli.common import UNTIL_THE_END
 from betahat.core.errors import BetahatError, BetahatWarning
 from betahat.core.version import VERSION
 from betahat.render.characters import safe_text
@@ -93,7 +94,7 @@ for order, command in enumerate(_COMMANDS):
 def run(arguments: Sequence[str]) -> int:
     """Run a command and give its exit status."""
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), UNTIL_THE_END:
             # Each of these is also a finding, which the output shows.
             warnings.simplefilter("ignore", BetahatWarning)
             app(list(arguments))

@@ -1,6 +1,7 @@
 """The options that commands share: how to read the data, and where the result goes."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -15,6 +16,8 @@ from betahat.core.progress import working
 if TYPE_CHECKING:
     from betahat.data.source import Source
 
+# What a command opens stays open until it has ended.
+UNTIL_THE_END = ExitStack()
 DataFile = Annotated[
     str,
     Parameter(
@@ -27,7 +30,7 @@ DataFile = Annotated[
 @Parameter(name="*", group=Group("Reading the data", sort_key=3))
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    """Options for a file that is ambiguous.
+    """Options for a file that is ambiguous, or large.
 
     Args:
         separator: The character between cells.
@@ -35,6 +38,8 @@ class Reading:
         encoding: The text encoding, such as cp1252.
         sheet: A worksheet's name, or its number counted from 1.
         dates: Whether the day or the month comes first.
+        sample: Use only this many rows, drawn at random.
+        scheduler: The address of a Dask scheduler, whose workers are to do the work.
     """
 
     separator: str | None = None
@@ -42,14 +47,23 @@ class Reading:
     encoding: str | None = None
     sheet: str | None = None
     dates: Literal["dmy", "mdy"] | None = None
+    sample: int | None = None
+    scheduler: str | None = None
 
     def open(self, data: str, verbatim: str | None = None) -> "Source":
         from betahat.data.opening import open_file
+        from betahat.data.workers import active_client, connected
 
+        options: dict[str, Any] = asdict(self) | {"verbatim": verbatim}
+        if address := options.pop("scheduler"):
+            options["stream"] = True
+            if not active_client():
+                UNTIL_THE_END.enter_context(connected(address))
         if (name := data.removeprefix("example:")) != data:
-            return open_file(datasets.path(name), f"bh.datasets.{name}()")
+            code = None if self.sample else f"bh.datasets.{name}()"
+            return open_file(datasets.path(name), code, sample=self.sample)
         with working("Reading the file"):
-            return open_file(data, **asdict(self), verbatim=verbatim)
+            return open_file(data, **options)
 
 
 @Parameter(name="*", group=Group("Output", sort_key=2))

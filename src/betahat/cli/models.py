@@ -1,14 +1,13 @@
 """The commands that use a saved result."""
 
 import sys
-import warnings
 from pathlib import Path
 from typing import Literal
 
 import betahat as bh
 from betahat.cli.analysis import rows_for
 from betahat.cli.common import OUTPUT, READING, DataFile, Output, Reading, require_separate
-from betahat.core.errors import BetahatWarning, OptionError
+from betahat.core.progress import working
 from betahat.render.characters import safe_text
 
 
@@ -34,25 +33,23 @@ def predict(
         output: Write a CSV, TSV, xlsx or Parquet file. By default CSV goes to standard output.
         json: Print the predictions as JSON.
     """
-    from betahat.data.files.writer import csv_text, write_file
-    from betahat.data.opening import frame_beside
+    from betahat.data.files.writer import write_parts, write_text
     from betahat.render.json import result_json
+    from betahat.results.predicting import Predicting
 
     source = rows_for(fit := bh.load(model), data, reading)
     require_separate((model, *source.origin.files), output)
-    if not hasattr(fit, "prediction_columns"):
-        raise OptionError(f"'{model}' holds the result of {fit.call}, which makes no predictions.")
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", BetahatWarning)
-        columns = fit.prediction_columns(source, interval=interval, level=level)
-    notes = [finding.message for finding in source.origin.findings]
-    notes += [*fit.prediction_notes, *(str(warning.message) for warning in caught)]
-    if output:
-        write_file(frame_beside(source, columns), output)
+    job = Predicting(fit, source, interval, level, f"'{model}'")
+    with working("Predicting"):
+        if output:
+            write_parts(job.tables(), output)
+        if json:
+            columns = job.columns()
+        elif not output:
+            write_text(job.tables(), sys.stdout)
     if json:
         print(result_json({"n": source.n_rows}, columns, source.origin.findings))
-    elif not output:
-        sys.stdout.write(csv_text(frame_beside(source, columns)))
+    notes = [*(x.message for x in source.origin.findings), *fit.prediction_notes, *job.warnings()]
     for note in notes:
         print(safe_text(note), file=sys.stderr)
 

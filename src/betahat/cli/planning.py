@@ -112,7 +112,7 @@ def assign(
         output: Write a CSV, TSV, xlsx or Parquet file. By default CSV goes to standard output.
         json: Print each id and its variant as JSON.
     """
-    from betahat.data.files.writer import csv_text, write_file
+    from betahat.data.files.writer import write_file, write_text
     from betahat.render.json import result_json
 
     source = reading.open(data, verbatim=column)
@@ -133,7 +133,7 @@ def assign(
         glance = {"n": counts.total(), "n_dropped": lacking}
         print(result_json(glance, columns, source.origin.findings))
     elif not output:
-        sys.stdout.write(csv_text(table))
+        write_text([table], sys.stdout)
     notes = [finding.message for finding in source.origin.findings]
     if counts:
         notes.append(f"Rows assigned: {listed(f'{x} {n:,}' for x, n in sorted(counts.items()))}.")

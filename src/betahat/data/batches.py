@@ -1,96 +1,141 @@
 """Parquet files and polars LazyFrames as a source that is read again at each pass."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import pairwise
 from pathlib import Path
+from typing import TypeAlias
 
 import polars as pl
 
 from betahat.core.errors import DataError
 from betahat.core.values import Columns
-from betahat.data import polars_frames
-from betahat.data.columns import Block
+from betahat.data import workers
 from betahat.data.memory import MemorySource
-from betahat.data.source import LARGEST_BLOCK, Origin, Source, T, Texts, run
+from betahat.data.parted import Parted, Remote
+from betahat.data.source import LARGEST_BLOCK, Origin, Source
 
 # A table of up to this many cells (200 MB of numbers) is read once and kept.
 CELLS_KEPT = 25_000_000
+_CELLS_A_SLICE, _TASKS_A_THREAD = 10_000_000, 4
+
+# A file's query, and the first and the end of some of its rows.
+Stretch: TypeAlias = tuple[pl.LazyFrame, int, int]
 
 
 @contextmanager
-def _reading(origin: Origin) -> Iterator[None]:
+def _reading(path: str | None) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, OSError) as error:
         reason = str(error).strip().partition("\n")[0]
-        raise DataError(f"Cannot read '{origin.path or 'the LazyFrame'}': {reason}") from error
+        raise DataError(f"Cannot read '{path or 'the LazyFrame'}': {reason}") from error
 
 
-class BatchSource(Source):
+class Filed(Parted):
+    """A polars table whose files must stay as they were."""
+
     library = "polars"
 
-    def __init__(self, query: pl.LazyFrame, origin: Origin) -> None:
-        self._query, self._paths = query.clone(), origin.files
-        with _reading(origin):
-            self._stamps = self._stamp()
-            super().__init__(query.collect_schema().names(), origin)
+    def __init__(self, names: Sequence[str], origin: Origin) -> None:
+        super().__init__(names, origin)
+        self._stamps = self._stamp()
 
     def _stamp(self) -> list[tuple[int, int]]:
-        return [(stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, self._paths)]
+        with _reading(self.origin.path):
+            return [(stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, self.origin.files)]
 
-    def _require_unchanged(self, n_rows: int) -> None:
-        if self._stamp() != self._stamps or n_rows != self.n_rows:
+    def _require_unchanged(self, same: bool = True) -> None:
+        if not same or self._stamp() != self._stamps:
             raise DataError(
                 f"The data in '{self.origin.path or 'the LazyFrame'}' has changed since it was "
                 "first read. Fit the model again."
             )
 
-    @cached_property
-    def n_rows(self) -> int:
-        with _reading(self.origin):
-            return int(self._query.select(pl.len()).collect().item())
-
-    def frame(self) -> pl.DataFrame:
-        with _reading(self.origin):
-            self._require_unchanged(self.n_rows)
-            return self._query.collect()
-
-    def types(self) -> Sequence[object]:
-        return self._query.collect_schema().dtypes()
-
     def with_columns(self, columns: Columns) -> Source:
         return MemorySource(self.frame(), "polars", self.origin).with_columns(columns)
 
-    def _batches(self, keys: Iterable[str]) -> Iterator[tuple[int, pl.DataFrame]]:
+
+class QuerySource(Filed):
+    def __init__(self, query: pl.LazyFrame, origin: Origin) -> None:
+        self._query = query.clone()
+        with _reading(origin.path):
+            self._schema = query.collect_schema()
+        super().__init__(self._schema.names(), origin)
+
+    @cached_property
+    def n_rows(self) -> int:
+        with _reading(self.origin.path):
+            return int(self._query.select(pl.len()).collect().item())
+
+    def types(self) -> Sequence[object]:
+        return self._schema.dtypes()
+
+    def _chosen(self, keys: list[str]) -> pl.Expr:
         # By position, since polars takes some names for patterns.
-        positions = [list(self._original.values()).index(name) for name in keys]
-        query = self._query.select(pl.nth(sorted(set(positions)) or [0]))
-        start = 0
-        with _reading(self.origin):
-            self._require_unchanged(self.n_rows)
+        return pl.nth([*map({name: at for at, name in enumerate(self._schema)}.__getitem__, keys)])
+
+    def _frames(self, keys: list[str]) -> Iterator[pl.DataFrame]:
+        self._require_unchanged()
+        query, rows = self._query.select(self._chosen(keys)), 0
+        with _reading(self.origin.path):
+            yield query.clear().collect()
             for batch in query.collect_batches(chunk_size=LARGEST_BLOCK):
-                if batch.height:
-                    yield start, batch
-                    start += batch.height
-            self._require_unchanged(start)
+                rows += batch.height
+                yield batch
+        self._require_unchanged(rows == self.n_rows)
 
-    def _blocks(self, located: dict[str, str]) -> Iterator[Block]:
-        for start, batch in self._batches(located.values()):
-            columns = {name: polars_frames.column(batch[key]) for name, key in located.items()}
-            yield Block(start, batch.height, columns)
-
-    def texts(self, name: str) -> Iterator[Texts]:
-        for _, batch in self._batches([self._original[self.resolve(name)]]):
-            yield from MemorySource(batch, "polars").texts(name)
-
-    def map(self, columns: Sequence[str], work: Callable[[Block], T]) -> Iterator[T]:
-        return run(work, self._blocks(self._locate(columns)), self.n_rows, len(columns))
+    def kept(self) -> Source:
+        self._require_unchanged()
+        with _reading(self.origin.path):
+            return MemorySource(self._query.collect(), "polars", self.origin)
 
 
-def open_query(query: pl.LazyFrame, origin: Origin) -> Source:
-    """Keep a small table in memory, and read a large one in batches."""
-    source = BatchSource(query, origin)
-    if source.n_rows * len(source.names) > CELLS_KEPT:
-        return source
-    return MemorySource(source.frame(), "polars", origin)
+def _slices(
+    stretches: Sequence[Stretch], chosen: pl.Expr, step: int, path: str | None
+) -> Iterator[pl.DataFrame]:
+    with _reading(path):
+        for query, first, end in stretches:
+            for start in range(first, max(end, first + 1), step):
+                yield query.slice(start, min(step, end - start)).select(chosen).collect()
+
+
+class ParquetSource(QuerySource):
+    """Any rows of a Parquet file can be read alone, so each worker reads its own."""
+
+    def __init__(self, files: Sequence[pl.LazyFrame], origin: Origin) -> None:
+        super().__init__(pl.concat(files), origin)
+        with _reading(origin.path):
+            sizes = pl.collect_all([file.select(pl.len()) for file in files])
+        self._files = [(file, 0, int(size.item())) for file, size in zip(files, sizes, strict=True)]
+        self.n_rows = sum(size for *_, size in self._files)
+
+    def _read(
+        self, keys: list[str], stretches: Sequence[Stretch]
+    ) -> "partial[Iterator[pl.DataFrame]]":
+        self._require_unchanged()
+        step = max(1, min(8 * LARGEST_BLOCK, _CELLS_A_SLICE // len(keys)))
+        return partial(_slices, stretches, self._chosen(keys), step, self.origin.path)
+
+    def _frames(self, keys: list[str]) -> Iterator[pl.DataFrame]:
+        yield from self._read(keys, self._files)()
+        self._require_unchanged()
+
+    def _between(self, first: int, end: int) -> Iterator[Stretch]:
+        for file, _, size in self._files:
+            if max(first, 0) < min(end, size):
+                yield file, max(first, 0), min(end, size)
+            first, end = first - size, end - size
+
+    def _remote(self, keys: list[str]) -> list[Remote] | None:
+        if not (client := workers.active_client()):
+            return None
+        # The number of tasks follows the cluster and not the rows, and so does the traffic.
+        count = _TASKS_A_THREAD * workers.threads_of(client)
+        edges = pairwise(self.n_rows * i // count for i in range(count + 1))
+        return [(self._read(keys, [*self._between(a, b)]), (), b - a) for a, b in edges]
+
+
+def kept_if_small(source: QuerySource) -> Source:
+    return source if source.n_rows * len(source.names) > CELLS_KEPT else source.kept()

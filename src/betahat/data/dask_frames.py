@@ -1,91 +1,82 @@
 """A Dask frame as a source. Blocks are summarised where their partitions are."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, reduce
-from itertools import accumulate
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import dask
 import pandas as pd
 
-from betahat.core.threads import serial_blas
-from betahat.data import pandas_frames
-from betahat.data.columns import Block
-from betahat.data.source import Source, T, cut
+from betahat.data import pandas_frames, workers
+from betahat.data.parted import Parted, Remote
 
-_FAN_IN = 8
-_delayed: Any = dask.delayed  # type: ignore[attr-defined]
-_compute: Any = dask.compute  # type: ignore[attr-defined]
+# With no cluster, the columns in use stay in memory up to this many cells.
+CELLS_KEPT = 25_000_000
 
 
-def _blocks(
-    partition: pd.DataFrame, start: int, located: dict[str, Any], unordered: set[Any]
-) -> list[Block]:
-    columns = {
-        name: pandas_frames.column(partition[key], declared=key not in unordered)
-        for name, key in located.items()
-    }
-    return cut(Block(start, len(partition), columns))
+def _alone(partition: pd.DataFrame) -> list[pd.DataFrame]:
+    return [partition]
 
 
-class DaskSource(Source):
+class DaskSource(Parted):
     library = "pandas"
 
     def __init__(self, frame: Any) -> None:
         self._frame = frame.copy()
+        self._wanted: dict[Any, None] = {}
+        self._kept: tuple[Any, set[Any], list[Any]] = None, set(), []
         super().__init__(frame.columns.tolist())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_kept": (None, set(), [])}
+
+    def expect(self, columns: Iterable[str]) -> None:
+        self._wanted |= dict.fromkeys(self._locate([*columns]).values())
+
+    def _partitions(self, keys: list[Any]) -> list[Any]:
+        """Tasks for frames that have at least these columns. Those worth keeping are kept."""
+        client, (keeper, kept, partitions) = workers.active_client(), self._kept
+        if keeper is client and kept.issuperset(keys):
+            return partitions
+        wanted = [*self._wanted | dict.fromkeys(keys)]
+        # Parquet is about as quick to read again as a worker's own spilled copy would be.
+        costly = not any("parquet" in type(x).__name__.lower() for x in self._frame.expr.walk())
+        small = "_lengths" in vars(self) and self.n_rows * len(wanted) <= CELLS_KEPT
+        keep = costly and (client or small)
+        # Tuning joins partitions according to the columns read, which would move their boundaries
+        # between passes.
+        with dask.config.set({"optimization.tune.active": False}), workers.on_workers():
+            partitions = list(self._frame[wanted if keep else keys].to_delayed())
+            if keep:
+                partitions = list(dask.persist(*partitions))  # type: ignore[attr-defined,no-untyped-call]
+                self._kept = client, set(wanted), partitions
+        return partitions
 
     @cached_property
     def _lengths(self) -> list[int]:
-        first = self._frame[self._frame.columns[:1].tolist()]
-        return list(_compute(*map(_delayed(len), self._partitions(first))))
-
-    @staticmethod
-    def _partitions(frame: Any) -> list[Any]:
-        # Tuning joins partitions according to the columns read, which would move their boundaries
-        # between passes.
-        with dask.config.set({"optimization.tune.active": False}):
-            return list(frame.to_delayed())
+        partitions = self._partitions([*self._wanted][:1] or self._keys({}))
+        return workers.computed([workers.task(len, partition) for partition in partitions])
 
     @property
     def n_rows(self) -> int:
-        return sum(self._lengths)
-
-    def frame(self) -> Any:
-        return self._frame.compute()
+        return sum(self._lengths) if self.names else 0
 
     def types(self) -> Sequence[object]:
         return list(self._frame.dtypes)
 
-    def _tasks(self, columns: Sequence[str], finish: Callable[[list[Block]], Any]) -> list[Any]:
-        located = self._locate(columns)
-        chosen = self._frame[list(dict.fromkeys(located.values())) or [self._frame.columns[0]]]
+    def _converter(self) -> Callable[[Any], Any]:
         # Where Dask does not know the categories, each partition lists its own in no set order.
         unordered = {
             key
-            for key, dtype in chosen.dtypes.items()
-            if isinstance(dtype, pd.CategoricalDtype) and not chosen[key].cat.known
+            for key, dtype in self._frame.dtypes.items()
+            if isinstance(dtype, pd.CategoricalDtype) and not self._frame[key].cat.known
         }
+        return lambda series: pandas_frames.column(series, declared=series.name not in unordered)
 
-        def task(partition: pd.DataFrame, start: int) -> Any:
-            return finish(_blocks(partition, start, located, unordered))
+    def _remote(self, keys: list[Any]) -> list[Remote]:
+        sizes = self._lengths
+        return [(_alone, [x], size) for x, size in zip(self._partitions(keys), sizes, strict=True)]
 
-        starts = [0, *accumulate(self._lengths)][:-1]
-        parts = zip(self._partitions(chosen), starts, self._lengths, strict=True)
-        return [_delayed(task)(part, start) for part, start, length in parts if length]
-
-    def map(self, columns: Sequence[str], work: Callable[[Block], T]) -> Iterator[T]:
-        tasks = self._tasks(columns, lambda blocks: [work(block) for block in blocks])
-        with serial_blas():
-            return (outcome for outcomes in _compute(*tasks) for outcome in outcomes)
-
-    def fold(
-        self, columns: Sequence[str], summarise: Callable[[Block], T], merge: Callable[[T, T], T]
-    ) -> T:
-        tasks = self._tasks(columns, lambda blocks: reduce(merge, map(summarise, blocks)))
-        merged = _delayed(lambda *summaries: reduce(merge, summaries))
-        while len(tasks) > 1:
-            tasks = [merged(*tasks[i : i + _FAN_IN]) for i in range(0, len(tasks), _FAN_IN)]
-        with serial_blas():
-            total: T = tasks[0].compute()
-        return total
+    def _frames(self, keys: list[Any]) -> Iterator[pd.DataFrame]:
+        for partition in self._partitions(keys):
+            yield workers.computed([workers.task(lambda frame: frame[keys], partition)])[0]

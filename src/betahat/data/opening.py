@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from betahat.core.errors import DataError
@@ -29,9 +30,9 @@ def open_source(data: Data) -> Source:
     if ("polars", "DataFrame") in kinds:
         return MemorySource(data, "polars")
     if ("polars", "LazyFrame") in kinds:
-        from betahat.data.batches import open_query
+        from betahat.data.batches import QuerySource, kept_if_small
 
-        return open_query(data, Origin())
+        return kept_if_small(QuerySource(data, Origin()))
     if kinds & {("dask", "DataFrame"), ("dask_expr", "DataFrame")}:
         from betahat.data.dask_frames import DaskSource
 
@@ -46,22 +47,46 @@ def open_source(data: Data) -> Source:
     )
 
 
-def open_file(path: PathLike, code: str | None = None, /, **options: Any) -> Source:
-    """A file or a glob. `code` names it in a call; the options are those of `read`."""
+def open_file(
+    path: PathLike,
+    code: str | None = None,
+    /,
+    *,
+    stream: bool | None = None,
+    sample: int | None = None,
+    **options: Any,
+) -> Source:
+    """A file or a glob. `code` names it in a call; the other options are those of `read`.
+
+    By default, a large file is a `stream` and a small one is read into memory.
+    """
     import polars as pl
 
-    from betahat.data.batches import open_query
+    from betahat.data.batches import ParquetSource, kept_if_small
+    from betahat.data.files.paths import expand
     from betahat.data.files.reader import read_file
+    from betahat.data.files.settings import Settings
+    from betahat.data.sampling import sampled
+    from betahat.data.texts import TextSource, is_streamed
 
-    table = read_file(path, **options)
-    name, files = os.fspath(path), tuple(file.resolve() for file in table.paths)
-    settings = "".join(f", {key}={value!r}" for key, value in options.items() if value is not None)
+    settings, paths, name = Settings(**options), expand(path), os.fspath(path)
+    given = {
+        key: x
+        for key, x in {**options, "sample": sample}.items()
+        if x is not None and key != "verbatim"
+    }
+    written = "".join(f", {key}={value!r}" for key, value in given.items())
     quoted = json.dumps(name, ensure_ascii=False)
-    code = code or (f"bh.read({quoted}{settings})" if settings else quoted)
-    origin = Origin(name, files, code, table.findings, table.problems)
-    if isinstance(table.frame, pl.LazyFrame):
-        return open_query(table.frame, origin)
-    return MemorySource(table.frame, "polars", origin)
+    code = code or (f"bh.read({quoted}{written})" if written else quoted)
+    origin = Origin(name, tuple(file.resolve() for file in paths), code)
+    if is_streamed(paths, settings, stream):
+        return sampled(TextSource(paths, settings, origin), sample)
+    table = read_file(path, **options)
+    origin = replace(origin, findings=table.findings, problems=table.problems)
+    if not isinstance(table.frame, pl.LazyFrame):
+        return sampled(MemorySource(table.frame, "polars", origin), sample)
+    source = ParquetSource(table.parts or [table.frame], origin)
+    return sampled(source if stream else kept_if_small(source), sample)
 
 
 def as_frame(columns: Columns, library: Library) -> Frame:
@@ -69,8 +94,10 @@ def as_frame(columns: Columns, library: Library) -> Frame:
 
 
 def polars_frame(frame: Frame) -> Frame:
-    """One of our own tables as polars, which a result that was saved from pandas does not give."""
-    return frame if hasattr(frame, "lazy") else open_source(dict(frame.items())).frame()
+    """A pandas or polars frame as polars, for writing."""
+    return (
+        frame if hasattr(frame, "lazy") else open_source(dict(frame.items())).frame().fill_nan(None)
+    )
 
 
 def frame_like(source: Source, columns: Columns) -> Frame:

@@ -95,6 +95,11 @@ def beside(frame: pd.DataFrame, columns: Columns) -> pd.DataFrame:
     return pd.concat([frame, table(columns).set_axis(frame.index)], axis=1)
 
 
+def stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """An empty frame has no say in the columns' types."""
+    return pd.concat([frame for frame in frames if len(frame)] or frames[:1])
+
+
 def keys(series: "pd.Series[Any]") -> tuple[Array, Bools]:
     """A number for each text, and where they are missing."""
     codes = pd.factorize(series)[0]

@@ -93,6 +93,10 @@ def beside(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
     return frame.hstack(table(columns))
 
 
+def stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat(frames)
+
+
 def keys(series: pl.Series) -> tuple[Array, Bools]:
     """Hashes of texts, and where they are missing. Two of a billion collide once in 37 tables."""
     return series.hash().to_numpy().view(np.int64), series.is_null().to_numpy()

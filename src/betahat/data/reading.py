@@ -1,7 +1,7 @@
 """The public `read`."""
 
 import warnings
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
@@ -19,6 +19,7 @@ def read(
     encoding: str | None = None,
     sheet: str | int | None = None,
     dates: Literal["dmy", "mdy"] | None = None,
+    sample: int | None = None,
 ) -> pl.DataFrame:
     """Read delimited text, an Excel workbook or Parquet, or all the files that match a pattern.
 
@@ -32,18 +33,19 @@ def read(
         encoding: The text encoding, such as "cp1252".
         sheet: A worksheet's name, or its number counted from 1.
         dates: Whether the day or the month comes first.
+        sample: Keep only this many rows, drawn at random. The file need not fit in memory.
 
     >>> import betahat as bh
     >>> bh.read(bh.datasets.path("penguins")).shape
     (344, 8)
     """
     with working("Reading the file"):
-        source = open_file(
-            path, separator=separator, decimal=decimal, encoding=encoding, sheet=sheet, dates=dates
-        )
+        options: dict[str, Any] = {"separator": separator, "decimal": decimal, "encoding": encoding}
+        options |= {"sheet": sheet, "dates": dates, "sample": sample}
+        source = open_file(path, stream=None if sample else False, **options)
+        frame: pl.DataFrame = source.frame()
         if source.origin.problems:
             raise DataError(next(iter(source.origin.problems.values())))
-        frame: pl.DataFrame = source.frame()
     for finding in source.origin.findings:
         if finding.severity != "note":
             warnings.warn(f"{finding.message} {finding.remedy}", BetahatWarning, stacklevel=2)

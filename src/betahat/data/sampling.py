@@ -20,6 +20,8 @@ def drawn(n_rows: int, count: int, seed: int) -> Ints:
 
 def sampled(source: Source, count: int | None, seed: int = 0) -> Source:
     """`count` of the rows in their order, with a note that says so; or all, if that is no more."""
+    if count is not None:
+        source.expect(source.names)
     if count is None or (rows := drawn(source.n_rows, count, seed)).size == source.n_rows:
         return source
     note = Finding(

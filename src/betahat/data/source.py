@@ -105,18 +105,31 @@ class Source(ABC):
     def take(self, columns: Sequence[str], rows: Ints) -> Block:
         """Some rows in memory. `rows` are increasing positions, and there is at least one."""
 
-        def pick(block: Block) -> dict[str, Column]:
+        def pick(block: Block) -> tuple[bool, dict[str, Column]]:
             first, last = np.searchsorted(rows, [block.start, block.start + block.size])
             chosen = rows[first:last] - block.start
-            return {name: column[chosen] for name, column in block.columns.items()}
+            return last == len(rows), {name: x[chosen] for name, x in block.columns.items()}
 
-        parts = list(self.map(columns, pick))
+        parts = []
+        for done, part in self.map(columns, pick):
+            parts.append(part)
+            if done:
+                break
         return Block(0, len(rows), {name: joined([p[name] for p in parts]) for name in columns})
 
     def rows(self, rows: Ints) -> Any:
         """Every column of the rows at these increasing positions, as a frame of its library."""
         frame = self.frame()
         return frame.take(rows) if self.library == "pandas" else frame[rows]
+
+    @property
+    def estimated_rows(self) -> int:
+        """The number of rows, or a guess at it where counting them would take long."""
+        return self.n_rows
+
+    def batches(self) -> "Iterator[Source]":
+        """The whole table as one or more tables in memory."""
+        return iter([self])
 
     def expect(self, columns: Iterable[str]) -> None:  # noqa: B027
         """Say which columns will be asked for, so that a text file is parsed only once."""
@@ -175,7 +188,7 @@ class Source(ABC):
 
 def require_rows(source: Source) -> None:
     """Refuse a table with no rows."""
-    if not source.n_rows:
+    if not source.estimated_rows:
         raise DataError("The data has no rows, so there is nothing to analyse.")
 
 

@@ -11,11 +11,14 @@ from betahat.core.errors import BetahatError, FitError, OptionError
 from betahat.core.options import require_choice, require_count
 from betahat.core.progress import report_stage
 from betahat.core.values import Finding
+from betahat.data.memory import MemorySource
+from betahat.data.source import Source
 from betahat.data.subset import Subset
+from betahat.data.workers import active_client, spread
 from betahat.evaluate.folds import column_at, deal, groups_of, strata_of
 from betahat.evaluate.scores import OF_CLASSES, OF_NUMBERS, FoldScores, score
 from betahat.formula.frame import dropped_rows
-from betahat.results.refitting import Seen, quietly, require_same_target, units_of
+from betahat.results.refitting import Outline, Seen, quietly, require_same_target, units_of
 from betahat.results.supervised import Predictions, Procedure, Supervised
 
 MAX_FITS = 100_000
@@ -49,6 +52,34 @@ class Trial:
     first: Predictions
     truth: Array
     findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
+class _Fold:
+    """Fits the other folds' rows and predicts one fold's. It can be sent to another process."""
+
+    procedure: Procedure
+    fit: Supervised
+    source: Source
+    rows: Ints
+    parts: Ints
+    folds: int
+
+    def __call__(self, fold: int) -> tuple[Outline, Predictions, Array]:
+        fit, inside = self.fit, self.parts == fold
+        test = Subset(self.source, self.rows[inside])
+        try:
+            with quietly():
+                model = self.procedure.run(Subset(self.source, self.rows[~inside]))
+                found = model.predictions(test)
+            require_same_target(model, fit)
+            truth = (fit if model.classes else model).observed(test)
+        except BetahatError as error:
+            raise FitError(
+                f"The model fails in fold {fold + 1} of {self.folds}. {error}"
+            ) from error
+        outline = Outline(model.design, model.class_names, model.findings)
+        return outline, found.among(model.class_names, fit.class_names), truth
 
 
 @dataclass(frozen=True)
@@ -96,30 +127,25 @@ class Plan:
         rows, weights, cases = units_of(fit)
         return replace(self, fit=fit, rows=rows, weights=weights, cases=cases)
 
-    def _held_out(
-        self, procedure: Procedure, inside: Array
-    ) -> tuple[Supervised, Predictions, Array]:
+    def _runner(self, procedure: Procedure, parts: Ints, *, portable: bool) -> "_Fold":
         source = self.fit.training_rows("Cross-validation").source
-        model, test = (
-            procedure.run(Subset(source, self.rows[~inside])),
-            Subset(source, self.rows[inside]),
-        )
-        found = model.predictions(test)
-        require_same_target(model, self.fit)
-        truth = (self.fit if model.classes else model).observed(test)
-        return model, found.among(model.class_names, self.fit.class_names), truth
+        if portable and not source.in_memory:
+            # The workers cannot reach a table that is read in batches from here.
+            source = MemorySource(source.frame(), source.library, source.origin)
+        fit = self.fit.without_rows() if portable else self.fit
+        return _Fold(procedure, fit, source, self.rows, parts, self.options.folds)
 
     def _repeat(self, procedure: Procedure, parts: Ints, label: str, seen: Seen) -> Trial:
         n, classes, folds = self.rows.size, len(self.fit.classes), self.options.folds
         values, truth = np.empty((2, n), dtype=np.intp if classes else float)
         chances = np.empty((classes, n))
+        client = active_client()
+        run = self._runner(procedure, parts, portable=bool(client))
+        outcomes = spread(client, run, range(folds)) if client else map(run, range(folds))
         for fold in range(folds):
             report_stage(f"{label}: fold {fold + 1} of {folds}")
             inside = parts == fold
-            try:
-                model, found, truth[inside] = self._held_out(procedure, inside)
-            except BetahatError as error:
-                raise FitError(f"The model fails in fold {fold + 1} of {folds}. {error}") from error
+            model, found, truth[inside] = next(outcomes)
             values[inside] = found.values
             if found.chances is not None:
                 chances[:, inside] = found.chances
@@ -137,8 +163,7 @@ class Plan:
         if self.cases:
             weights = self.fit.training_rows("Cross-validation").recipe.weights
             procedure = procedure.on_cases(weights)
-        with quietly():
-            trials = [self._repeat(procedure, parts, label, seen) for parts in self.parts]
+        trials = [self._repeat(procedure, parts, label, seen) for parts in self.parts]
         scores = FoldScores.of_repeats([trial.scores for trial in trials])
         return replace(trials[0], scores=scores, findings=tuple(seen.findings()))
 

@@ -253,8 +253,9 @@ def survey(
     Rows in which the variable `weights` is zero are left out too, but do not count as dropped.
     A row may lack an `optional` variable. One that every row lacks is not learnt.
     """
-    require_rows(source)
     texts = list(dict.fromkeys(texts))
+    source.expect(columns_of([*texts, *checked]))
+    require_rows(source)
     learnt = learn_calls([*texts, *checked], source)
     total = source.fold(
         columns_of([*texts, *checked]),

@@ -4,12 +4,14 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 
 from betahat.core.arrays import Floats, Ints
 from betahat.core.errors import BetahatWarning, FitError, OptionError, quoted
 from betahat.core.values import Finding
+from betahat.formula.design import Design
 from betahat.formula.frame import ModelFrame
 from betahat.formula.rows import Recipe
 from betahat.formula.variables import Factor
@@ -93,6 +95,14 @@ def _used_rows(frame: ModelFrame) -> tuple[Ints, Floats]:
     return rows[weights > 0], weights[weights > 0]
 
 
+class Outline(NamedTuple):
+    """All that `Seen` needs of a model."""
+
+    design: Design
+    class_names: list[str]
+    findings: tuple[Finding, ...]
+
+
 class Seen:
     """What the models of the `parts`, folds or bags, lacked or found wrong with themselves."""
 
@@ -102,7 +112,7 @@ class Seen:
         self.classes: dict[str, None] = {}
         self.faults: dict[str, list[Finding]] = {}
 
-    def note(self, model: Supervised) -> None:
+    def note(self, model: Supervised | Outline) -> None:
         self.count += 1
         self.classes |= dict.fromkeys(x for x in self.fit.class_names if x not in model.class_names)
         known = self.fit.training_rows("Resampling").survey.variables

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from betahat.core.arrays import Floats, Ints
-from betahat.core.threads import in_turn
+from betahat.core.threads import in_threads, in_turn
+from betahat.data.workers import active_client, spread
 from betahat.numeric.hashing import seeds_from
 from betahat.trees.engine import Grower, Trees, batches
 from betahat.trees.training import Sample
@@ -40,11 +41,12 @@ class Bags:
 
         x, y, w = self.sample.x, self.sample.y, self.sample.w
 
-        def work(trees: range) -> tuple[Trees, Floats, Ints]:
+        def grow(trees: range) -> tuple[Trees, Floats, Floats]:
             counts = self.counts(trees)
-            grown, gains = grower.grow(
-                counts * w if self.sample.weighted else counts, self.seeds(trees)
-            )
+            weights = counts * w if self.sample.weighted else counts
+            return *grower.grow(weights, self.seeds(trees)), counts
+
+        def placed(grown: Trees, gains: Floats, counts: Floats) -> tuple[Trees, Floats, Ints]:
             return grown, gains, grown.leaves(x, counts > 0, gaps=any(self.sample.gaps))
 
         totals, state = np.zeros((y.size, grower.rules.width)), np.zeros((y.size + 1, 3))
@@ -54,7 +56,11 @@ class Bags:
             np.empty((count, 2)),
             batches(count, y.size),
         )
-        outcomes = in_turn(work, jobs, y.size * count, grower.stop)
+        outcomes = in_turn(lambda job: placed(*grow(job)), jobs, y.size * count, grower.stop)
+        if client := active_client():
+            # Only the trees come back. Which rows each left out follows from its seed.
+            own_trees = zip(spread(client, lambda job: grow(job)[:2], jobs), jobs, strict=True)
+            outcomes = in_threads(lambda pair: placed(*pair[0], self.counts(pair[1])), own_trees)
         for (grown, own, leaves), job in zip(outcomes, jobs, strict=True):
             tally(
                 grown.grove,

@@ -170,6 +170,10 @@ class Grower:
         list(in_turn(rank, range(levels.size), x.size // 10))
         return cls(Table(x, np.ascontiguousarray(ranks.T), levels), sample.y, rules)
 
+    def __reduce__(self) -> tuple[type, tuple[Table, Floats, Rules]]:
+        """Another process gets scratch arrays of its own."""
+        return Grower, (self.table, self.y, self.rules)
+
     def stop(self) -> None:
         """Make every call to `grow`, running or later, give up at once."""
         self._stopped[0] = 1

@@ -4,7 +4,8 @@ import polars as pl
 import pytest
 
 from betahat.core.errors import BetahatError, DataError
-from betahat.data.files.reader import expand, read_file
+from betahat.data.files.paths import expand
+from betahat.data.files.reader import read_file
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 """Writing tables."""
 
+import io
 import zipfile
 from datetime import date, datetime
 
@@ -9,7 +10,13 @@ from polars.testing import assert_frame_equal
 
 from betahat.core.errors import OutputError
 from betahat.data.files.reader import read_file
-from betahat.data.files.writer import csv_text, write_file
+from betahat.data.files.writer import write_file, write_text
+
+
+def csv_text(frame):
+    write_text([frame], text := io.StringIO())
+    return text.getvalue()
+
 
 FRAME = pl.DataFrame(
     {

@@ -3,7 +3,7 @@
 import io
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -30,12 +30,17 @@ _FORMS: dict[str, pl.DataType] = {
 
 
 def read_bulk(
-    source: Path | bytes, separator: str, width: int, sample: Sequence[Row], skip: int, typed: bool
+    source: Path | bytes,
+    separator: str,
+    width: int,
+    sample: Sequence[Row],
+    skip: int,
+    texts: Collection[int],
 ) -> tuple[pl.DataFrame, Sequence[int]] | None:
     """The rows after `skip` lines and their numbers, or None if the file is not regular.
 
-    If `typed`, polars parses the columns that `sample` shows to be plain. If a later cell is not,
-    the file is read again as text.
+    polars parses the columns that `sample` shows to be plain, but for those at the positions
+    `texts`. If a later cell is not plain, the file is read again as text.
     """
     if not separator.isascii() or any(len(row.cells) != width for row in sample):
         return None
@@ -48,11 +53,12 @@ def read_bulk(
     )
     as_text: _Schema = dict.fromkeys(names, pl.String())
     plain = dict(zip(names, _types(present, separator), strict=True))
+    plain |= {names[at]: pl.String() for at in texts}
     attempts: list[tuple[_Schema, str | None]] = [(plain, "NA"), (as_text, None)]
     if not any("NA" in row.cells for row in sample):
         # Looking for NA in every cell slows polars down.
         attempts.insert(0, (plain, None))
-    for schema, missing in attempts if typed else attempts[-1:]:
+    for schema, missing in attempts:
         try:
             frame = read(schema=schema, null_values=missing)
             if again := [at for at in range(width) if not _is_faithful(frame[:, at], present[at])]:

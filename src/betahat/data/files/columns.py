@@ -1,7 +1,7 @@
 """Giving each column its type, from all of its cells."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -23,18 +23,30 @@ _TALL = 10_000
 
 @dataclass(frozen=True)
 class Typed:
-    """A table with its types, and a message for each column that could not be given one."""
+    """A table with its types, and a message for each column that could not be given one.
+
+    `spellings` has the decimal mark, the units or the order of day and month that each column was
+    read by, where one mattered. `decimal` and `order` are what the whole table showed of those.
+    """
 
     frame: pl.DataFrame
     findings: Sequence[Finding]
     problems: Mapping[str, str]
+    spellings: Mapping[str, tuple[str, tuple[str, ...]]] = field(default_factory=dict)
+    decimal: str | None = None
+    order: str | None = None
 
 
-def type_columns(cells: Cells, settings: Settings) -> Typed:
-    """Type the String columns. What one column shows of the file's spelling settles the others."""
+def type_columns(cells: Cells, settings: Settings, plain: Collection[str] = ()) -> Typed:
+    """Type the String columns that are not to stay `plain`.
+
+    What one column shows of the file's spelling settles the others.
+    """
     texts = [tidy(column) if column.dtype == pl.String else column for column in cells.columns]
     kinds = [
-        _recognise(x) if x.dtype == pl.String and not settings.is_verbatim(x.name) else x
+        _recognise(x)
+        if x.dtype == pl.String and not (x.name in plain or settings.is_verbatim(x.name))
+        else x
         for x in texts
     ]
     shown = [kind.evidence for kind in kinds if isinstance(kind, Numerals)]
@@ -46,10 +58,12 @@ def type_columns(cells: Cells, settings: Settings) -> Typed:
     separator = None if {".", ","} <= set(shown) else cells.separator
 
     columns, problems, marks = [], {}, []
+    spellings = {x.name: (".", tuple[str, ...]()) for x in texts if x.dtype == pl.Float64}
     for text, kind in zip(texts, kinds, strict=True):
         result: pl.Series | Problem
         if isinstance(kind, Dates):
             result = dates.settle(kind, order, cells.origin)
+            spellings[text.name] = kind.evidence or order or "", ()
         elif not isinstance(kind, Numerals):
             result = kind
         elif isinstance(mark := numerals.settle(kind, decimal, separator, cells.origin), Problem):
@@ -57,11 +71,14 @@ def type_columns(cells: Cells, settings: Settings) -> Typed:
         else:
             result = numerals.convert(kind, mark)
             marks.append((kind, mark))
+            spellings[text.name] = mark * kind.has_mark, kind.units
         if isinstance(result, Problem):
             problems[text.name] = result.message
         columns.append(text if isinstance(result, Problem) else result)
     notes = _notes(marks, cells.origin.label, settings, guided=decimal is not None)
-    return Typed(pl.DataFrame(columns), [*cells.findings, *notes], problems)
+    return Typed(
+        pl.DataFrame(columns), [*cells.findings, *notes], problems, spellings, decimal, order
+    )
 
 
 def tidy(texts: pl.Series) -> pl.Series:

@@ -2,7 +2,7 @@
 
 import io
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from betahat.core.errors import DataError
+from betahat.core.values import Finding
 from betahat.data.files.body import name_columns, split_footer
 from betahat.data.files.bulk import read_bulk
 from betahat.data.files.cells import Cells, Origin
@@ -25,13 +26,20 @@ _FOOTER_ROWS = 20
 
 
 @dataclass(frozen=True)
-class _Layout:
+class Layout:
     """What the start of a file shows: its separator, its header and some rows of data."""
 
     label: str
     separator: str
     header: Header
     head: Sequence[Row]
+
+    @property
+    def lines_above(self) -> int:
+        """The lines before the first row of data."""
+        above = self.head[: self.header.start]
+        breaks = sum(cell.count("\n") for row in above for cell in row.cells)
+        return self.head[self.header.start].number - 1 + breaks
 
 
 def read_delimited(path: Path, settings: Settings) -> Cells:
@@ -50,20 +58,20 @@ def read_delimited(path: Path, settings: Settings) -> Cells:
         encoding = settings.encoding or encoding_of(data, label)
     text = decode(data, encoding, label)
     del data
-    cells = _in_bulk(text.encode(), _opening(text), settings, label) if large else None
+    cells = _in_bulk(text.encode(), opening_of(text), settings, label) if large else None
     cells = cells or _row_by_row(text, settings, label)
     if encoding == "utf-8" or settings.encoding:
         return cells
     return replace(cells, findings=[encoding_note(encoding, label), *cells.findings])
 
 
-def _opening(text: str) -> str:
+def opening_of(text: str) -> str:
     """The first whole lines of a text."""
     rest = io.StringIO(text[HEAD_BYTES : 64 * HEAD_BYTES])
     return text[:HEAD_BYTES] + "".join(islice(rest, 30))
 
 
-def _layout(opening: str, settings: Settings, label: str, *, whole: bool) -> _Layout:
+def layout_of(opening: str, settings: Settings, label: str, *, whole: bool) -> Layout:
     opening, declared = strip_declarations(opening)
     chosen = settings.separator or declared or find_separator(opening)
     separator = SEPARATOR_NAMES.get(chosen, chosen)
@@ -74,7 +82,7 @@ def _layout(opening: str, settings: Settings, label: str, *, whole: bool) -> _La
         # The opening of a longer text may end inside a quoted cell.
         if whole or len(head) < 2:
             raise
-    return _Layout(label, separator, find_header(head, label), head)
+    return Layout(label, separator, find_header(head, label), head)
 
 
 def _in_bulk(source: Path | bytes, opening: str, settings: Settings, label: str) -> Cells | None:
@@ -82,39 +90,45 @@ def _in_bulk(source: Path | bytes, opening: str, settings: Settings, label: str)
     if opening.count("\r") != opening.count("\r\n"):
         return None  # Polars would count the lines above the data differently.
     try:
-        layout = _layout(plain_lines(opening), settings, label, whole=False)
+        layout = layout_of(plain_lines(opening), settings, label, whole=False)
     except DataError:
         return None
     above, sample = layout.head[: layout.header.start], layout.head[layout.header.start :]
     if any("\ufffd" in cell for row in above for cell in row.cells):
         return None
-    breaks = sum(cell.count("\n") for row in above for cell in row.cells)
-    width = len(layout.header.names)
-    skip, typed = sample[0].number - 1 + breaks, settings.verbatim is None
-    found = read_bulk(source, layout.separator, width, sample, skip, typed)
+    names = layout.header.names
+    texts = [at for at, name in enumerate(names) if settings.is_verbatim(name)]
+    found = read_bulk(source, layout.separator, len(names), sample, layout.lines_above, texts)
     return found and _named(*found, layout)
 
 
 def _row_by_row(text: str, settings: Settings, label: str) -> Cells:
-    opening = _opening(text)
-    layout = _layout(opening, settings, label, whole=len(opening) == len(text))
+    opening = opening_of(text)
+    layout = layout_of(opening, settings, label, whole=len(opening) == len(text))
     rows = split_rows(strip_declarations(text)[0], layout.separator, label)
-    rows = islice(rows, layout.header.start, None)
+    frame, numbers, notes = from_rows(islice(rows, layout.header.start, None), layout)
+    cells = _named(frame, numbers, layout)
+    return replace(cells, findings=[*cells.findings, *notes])
+
+
+def from_rows(
+    rows: Iterator[Row], layout: Layout, *, footer: bool = True
+) -> tuple[pl.DataFrame, Sequence[int], list[Finding]]:
+    """The rows as text, their numbers, and a note on any `footer` that was left out."""
     size = max(_BATCH_CELLS // len(layout.header.names), _FOOTER_ROWS)
-    numbers, frames = array("q"), []
-    batch = list(islice(rows, size))
+    numbers, frames, notes = array("q"), [], list[Finding]()
+    batch: Sequence[Row] = list(islice(rows, size))
     while len(following := list(islice(rows, size))) == size:
         frames.append(_frame(batch, layout))
         numbers.extend(row.number for row in batch)
         batch = following
-    last, notes = split_footer(batch + following, label)
-    frames.append(_frame(last, layout))
-    numbers.extend(row.number for row in last)
-    cells = _named(pl.concat(frames), numbers, layout)
-    return replace(cells, findings=[*cells.findings, *notes])
+    if (batch := [*batch, *following]) and footer:
+        batch, notes = split_footer(batch, layout.label)
+    numbers.extend(row.number for row in batch)
+    return pl.concat([*frames, _frame(batch, layout)]), numbers, notes
 
 
-def _frame(rows: Iterable[Row], layout: _Layout) -> pl.DataFrame:
+def _frame(rows: Iterable[Row], layout: Layout) -> pl.DataFrame:
     width = len(layout.header.names)
     table = [row.cells if len(row.cells) == width else _fitted(row, layout) for row in rows]
     cells = pl.Series(list(chain.from_iterable(zip(*table, strict=True))), dtype=pl.String)
@@ -122,7 +136,7 @@ def _frame(rows: Iterable[Row], layout: _Layout) -> pl.DataFrame:
     return pl.DataFrame([cells.slice(at * height, height).alias(str(at)) for at in range(width)])
 
 
-def _fitted(row: Row, layout: _Layout) -> Sequence[str]:
+def _fitted(row: Row, layout: Layout) -> Sequence[str]:
     """A row that differs from the header only by trailing separators; any other is refused."""
     names, count = layout.header.names, len(row.cells)
     if not any(names[count:]) and not any(map(str.strip, row.cells[len(names) :])):
@@ -140,7 +154,7 @@ def _fitted(row: Row, layout: _Layout) -> Sequence[str]:
     )
 
 
-def _named(frame: pl.DataFrame, rows: Sequence[int], layout: _Layout) -> Cells:
+def _named(frame: pl.DataFrame, rows: Sequence[int], layout: Layout) -> Cells:
     origin = Origin(layout.label, rows)
     columns, findings = name_columns(frame.get_columns(), layout.header, origin, layout.separator)
     return Cells(list(columns.values()), origin, layout.separator, findings)

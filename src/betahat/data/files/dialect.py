@@ -49,7 +49,7 @@ def find_separator(text: str) -> str:
     return best if scores[best] else ONE_COLUMN
 
 
-def split_rows(text: str, separator: str, label: str) -> Iterator[Row]:
+def split_rows(text: str, separator: str, label: str, first: int = 1) -> Iterator[Row]:
     """The rows that are not blank. A row whose cells hold line breaks counts once."""
     if separator == " ":
         # R's write.table escapes a quote with a backslash.
@@ -64,7 +64,7 @@ def split_rows(text: str, separator: str, label: str) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
     held: list[str] = []
     reader = csv.reader(_recorded(lines, held), delimiter=separator, skipinitialspace=True)
-    for number, cells in enumerate(reader, start=1):
+    for number, cells in enumerate(reader, start=first):
         if len(held) > 1 or (cells and cells[-1].endswith("\n")):
             _require_closed_quotes("".join(held), number, label)
         held.clear()

@@ -13,7 +13,7 @@ from betahat.core.errors import DataError
 def scan_parquet(path: Path) -> pl.LazyFrame:
     """The file's columns with their stored types, and names and text tidied as in other files."""
     try:
-        frame = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+        frame = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
         schema = frame.collect_schema()
     except pl.exceptions.PolarsError as error:
         raise DataError(

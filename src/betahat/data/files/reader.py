@@ -1,9 +1,9 @@
 """Reading a table from a file, or from several files with the same columns."""
 
-import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import polars as pl
 
@@ -15,16 +15,15 @@ from betahat.data.files.delimited import read_delimited
 from betahat.data.files.parquet import scan_parquet
 from betahat.data.files.paths import expand
 from betahat.data.files.settings import Settings
+from betahat.data.files.text import readable
 from betahat.data.files.totals import check_totals
-
-__all__ = ["FileTable", "expand", "read_file"]
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 @dataclass(frozen=True)
 class FileTable:
-    """A table and the files behind it. The frame is lazy for Parquet only.
+    """A table and the files behind it. For Parquet it is lazy, and several files are `parts`.
 
     `problems` has a message for each column that cannot be typed without guessing. Such a column
     stays String, and its message is for whoever comes to use it.
@@ -34,6 +33,7 @@ class FileTable:
     paths: tuple[Path, ...]
     findings: tuple[Finding, ...]
     problems: Mapping[str, str]
+    parts: tuple[pl.LazyFrame, ...] = ()
 
 
 def read_file(
@@ -57,28 +57,29 @@ def read_file(
     return tables[0] if len(tables) == 1 else _stack(tables)
 
 
+def format_of(path: Path, settings: Settings) -> Literal["workbook", "parquet", "text"]:
+    with readable(path), path.open("rb") as file:
+        signature = file.read(5)
+    if signature.startswith(_WORKBOOK_SIGNATURES):
+        return "workbook"
+    if settings.sheet is not None:
+        raise OptionError(f"The option sheet is for Excel workbooks, and '{path}' is not one.")
+    # Text can start with these letters too, as a column named PAR1 does.
+    parquet = signature.startswith(b"PAR1") and signature[4:] not in b",;| \t\r\n0123456789_"
+    return "parquet" if parquet else "text"
+
+
 def _read_one(path: Path, settings: Settings) -> FileTable:
-    try:
-        with path.open("rb") as file:
-            signature = file.read(5)
-        if signature.startswith(_WORKBOOK_SIGNATURES):
+    with readable(path):
+        if (kind := format_of(path, settings)) == "parquet":
+            return FileTable(scan_parquet(path), (path,), (), {})
+        if kind == "workbook":
             from betahat.data.files.workbook import read_workbook
 
             typed, origin = read_workbook(path, settings)
-        elif settings.sheet is not None:
-            raise OptionError(f"The option sheet is for Excel workbooks, and '{path}' is not one.")
-        # Text can start with these letters too, as a column named PAR1 does.
-        elif signature.startswith(b"PAR1") and signature[4:] not in b",;| \t\r\n0123456789_":
-            return FileTable(scan_parquet(path), (path,), (), {})
         else:
             cells = read_delimited(path, settings)
             typed, origin = type_columns(cells, settings), cells.origin
-    except (OSError, EOFError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise DataError(
-            f"Cannot read '{path}': {reason}. Check that the file is complete and that you may "
-            "open it."
-        ) from error
     findings = (*typed.findings, *check_totals(typed.frame, origin))
     return FileTable(typed.frame, (path,), findings, typed.problems)
 
@@ -87,42 +88,54 @@ def _stack(tables: Sequence[FileTable]) -> FileTable:
     """The rows of all the tables, with the columns in the order of the first."""
     schemas = [table.frame.collect_schema() for table in tables]
     paths = tuple(table.paths[0] for table in tables)
-    for path, schema in zip(paths, schemas, strict=True):
-        if differing := sorted(set(schema) ^ set(schemas[0])):
+    require_same_columns(paths, schemas)
+    types = {name: common_type(name, _types_of(name, tables, schemas)) for name in schemas[0]}
+    places = [{name: at for at, name in enumerate(schema)} for schema in schemas]
+    parts = tuple(
+        table.frame.lazy().select(pl.nth(place[name]).cast(kind) for name, kind in types.items())
+        for table, place in zip(tables, places, strict=True)
+    )
+    frame, lazy = pl.concat(parts), any(isinstance(x.frame, pl.LazyFrame) for x in tables)
+    findings = without_repeats(finding for table in tables for finding in table.findings)
+    problems = {name: text for table in reversed(tables) for name, text in table.problems.items()}
+    return FileTable(frame if lazy else frame.collect(), paths, findings, problems, parts * lazy)
+
+
+def require_same_columns(paths: Sequence[Path], names: Sequence[Iterable[str]]) -> None:
+    for path, own in zip(paths, names, strict=True):
+        if differing := sorted(set(own) ^ set(names[0])):
             raise DataError(
                 f"The files '{paths[0]}' and '{path}' have different columns: only one of them "
                 f"has {quoted(differing)}. Use a pattern that matches files of one layout."
             )
-    types = {name: _common_type(name, tables, schemas) for name in schemas[0]}
-    places = [{name: at for at, name in enumerate(schema)} for schema in schemas]
-    frame = pl.concat(
-        table.frame.lazy().select(pl.nth(place[name]).cast(kind) for name, kind in types.items())
-        for table, place in zip(tables, places, strict=True)
-    )
-    lazy = any(isinstance(table.frame, pl.LazyFrame) for table in tables)
-    # Files of one export share their notes, so the first of each kind speaks for all.
-    findings: dict[str, Finding] = {}
-    for finding in (finding for table in tables for finding in table.findings):
-        findings.setdefault(
-            finding.code if finding.severity == "note" else finding.message, finding
-        )
-    problems = {name: text for table in reversed(tables) for name, text in table.problems.items()}
-    return FileTable(frame if lazy else frame.collect(), paths, tuple(findings.values()), problems)
 
 
-def _common_type(
+def without_repeats(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Files of one export share their notes, so the first of each kind speaks for all."""
+    kept: dict[str, Finding] = {}
+    for finding in findings:
+        kept.setdefault(finding.code if finding.severity == "note" else finding.message, finding)
+    return tuple(kept.values())
+
+
+def _types_of(
     name: str, tables: Sequence[FileTable], schemas: Sequence[pl.Schema]
-) -> pl.DataType:
-    """The type that holds a column's values from every file. An empty column has no say."""
+) -> dict[pl.DataType, Path]:
+    """An empty column has no say, unless all are."""
     found = {
         schema[name]: table.paths[0]
         for table, schema in zip(tables, schemas, strict=True)
         if schema[name] != pl.Null
         and (isinstance(table.frame, pl.LazyFrame) or table.frame[name].count())
     }
+    return found or {schemas[0][name]: tables[0].paths[0]}
+
+
+def common_type(name: str, found: Mapping[pl.DataType, Path]) -> pl.DataType:
+    """The type that holds a column's values, given a file in which it has each."""
     kinds = list(found)
     if len(kinds) < 2:
-        return kinds[0] if kinds else schemas[0][name]
+        return kinds[0]
     if all(kind.is_numeric() for kind in kinds):
         return pl.Int64() if all(kind.is_integer() for kind in kinds) else pl.Float64()
     if all(kind in (pl.Date, pl.Datetime) for kind in kinds):

@@ -2,6 +2,9 @@
 
 import codecs
 import gzip
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
 
@@ -12,11 +15,27 @@ from betahat.data.files.settings import spelt
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1258")
 
 
+@contextmanager
+def readable(path: Path) -> Iterator[None]:
+    """The system's failures to read a file, as our error."""
+    try:
+        yield
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise DataError(
+            f"Cannot read '{path}': {reason}. Check that the file is complete and that you may "
+            "open it."
+        ) from error
+
+
+def is_compressed(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
+
+
 def open_bytes(path: Path) -> BufferedIOBase:
     """Open a file, through gzip if it is compressed, whatever its name."""
-    with path.open("rb") as file:
-        compressed = file.read(2) == b"\x1f\x8b"
-    return gzip.open(path) if compressed else path.open("rb")
+    return gzip.open(path) if is_compressed(path) else path.open("rb")
 
 
 def encoding_of(data: bytes, label: str) -> str:
@@ -35,12 +54,12 @@ def encoding_of(data: bytes, label: str) -> str:
     return codecs.lookup(found).name.removesuffix("-sig")
 
 
-def decode(data: bytes, encoding: str, label: str) -> str:
+def decode(data: bytes, encoding: str, label: str, first_row: int = 1) -> str:
     """The text, with no byte-order mark and with a newline for every kind of line end."""
     try:
         text = data.decode(encoding)
     except UnicodeError as error:
-        row = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        row = data.count(b"\n", 0, getattr(error, "start", 0)) + first_row
         raise DataError(
             f"Row {row} of {label} is not valid {encoding} text. Save the file as UTF-8, or name "
             f"its encoding, as in {spelt('encoding', 'cp1250')}."

@@ -45,13 +45,27 @@ def check_totals(frame: pl.DataFrame, origin: Origin) -> list[Finding]:
         else:
             continue
         if summary:
-            raise DataError(
-                f"{where} summarises the other rows: it has {row[name]!r} in column '{name}'. "
-                "Delete that row, so that it does not count as an observation."
-            )
+            raise _summarises(where, name, row[name])
         message = f"{where} has {row[name]!r} in column '{name}', but is read as data."
         return [Finding("totals_row", message, "If it summarises other rows, delete it.")]
     return []
+
+
+def _summarises(where: str, name: str, label: object) -> DataError:
+    return DataError(
+        f"{where} summarises the other rows: it has {label!r} in column '{name}'. Delete that "
+        "row, so that it does not count as an observation."
+    )
+
+
+def refuse_total_of_more(frame: pl.DataFrame, origin: Origin, index: int) -> None:
+    """For one end of a file. Its total cannot be checked here, but it exceeds this part's own."""
+    row = frame.row(index, named=True)
+    if frame.height >= 3 and (labelled := _label(frame, row)) and labelled[1]:
+        numbers = [(x, frame[name].sum() - x) for name, x in row.items() if type(x) in (int, float)]
+        if any(abs(total) >= 0.99 * abs(others) > 0 for total, others in numbers):
+            where = f"Row {origin.rows[index % frame.height]} of {origin.label}"
+            raise _summarises(where, labelled[0], row[labelled[0]])
 
 
 def _label(frame: pl.DataFrame, row: dict[str, object]) -> tuple[str, bool] | None:

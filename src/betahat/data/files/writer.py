@@ -2,15 +2,20 @@
 
 import datetime
 import gzip
+import io
 import math
 import re
-from typing import Any, BinaryIO, cast
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import IO, Any, BinaryIO, cast
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from betahat.core.errors import OutputError
 from betahat.core.output import PathLike, as_path, replacing
 from betahat.data.files.spelling import PLAIN
+from betahat.data.spool import Spool
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 # A spreadsheet that expects another separator starts a new cell after any of these characters.
@@ -23,6 +28,11 @@ def write_file(frame: pl.DataFrame, path: PathLike) -> None:
 
     That is .csv, .tsv or .txt (tab-separated), each also with .gz; .parquet; or .xlsx.
     """
+    write_parts([frame], path)
+
+
+def write_parts(frames: Iterable[pl.DataFrame], path: PathLike) -> None:
+    """The same for a table that comes in one or more parts, which need not all fit in memory."""
     name = as_path(path).name.lower()
     extension = "." + name.removesuffix(".gz").rpartition(".")[2]
     if extension not in _SEPARATORS and not name.endswith((".parquet", ".xlsx")):
@@ -33,23 +43,52 @@ def write_file(frame: pl.DataFrame, path: PathLike) -> None:
     with replacing(path) as file:
         try:
             if extension == ".parquet":
-                frame.write_parquet(file)
+                _write_parquet(iter(frames), file)
             elif extension == ".xlsx":
-                _write_sheet(_flat(frame), file, path)
+                _write_sheet(_flat(_for_a_sheet(frames, path)), file, path)
             elif name.endswith(".gz"):
                 with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as packed:
-                    _inert(frame).write_csv(
-                        cast(BinaryIO, packed), separator=_SEPARATORS[extension]
-                    )
+                    write_text(frames, cast(BinaryIO, packed), _SEPARATORS[extension])
             else:
-                _inert(frame).write_csv(file, separator=_SEPARATORS[extension])
+                write_text(frames, file, _SEPARATORS[extension])
         except pl.exceptions.PolarsError as error:
             raise OutputError(f"Cannot write '{path}': {error}.") from error
 
 
-def csv_text(frame: pl.DataFrame) -> str:
-    """The table as `write_file` writes it to a .csv file."""
-    return _inert(frame).write_csv()
+def write_text(frames: Iterable[pl.DataFrame], file: IO[Any], separator: str = ",") -> None:
+    for done, frame in enumerate(frames):
+        text = _inert(frame).write_csv(separator=separator, include_header=not done)
+        file.write(text if isinstance(file, io.TextIOBase) else text.encode())
+
+
+def _write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
+    first = next(frames)
+    if (second := next(frames, None)) is None:
+        return first.write_parquet(file)
+    # The parts are made on this thread, so that their errors, warnings and Ctrl-C reach the user.
+    spool, schema, slots = Spool(), first.clear(), []
+    for frame in chain([first, second], frames):
+        schema = pl.concat([schema, frame.clear()], how="vertical_relaxed")
+        slots.append([spool.put(column) for column in frame])
+
+    def parts(*_: object) -> Iterator[pl.DataFrame]:
+        for own in slots:
+            yield pl.DataFrame([slot.frame().to_series() for slot in own]).cast(schema.schema)
+
+    register_io_source(parts, schema=schema.schema).sink_parquet(file)
+    return None
+
+
+def _for_a_sheet(frames: Iterable[pl.DataFrame], path: PathLike) -> pl.DataFrame:
+    kept: list[pl.DataFrame] = []
+    for frame in frames:
+        if sum(map(len, kept)) > _SHEET_ROWS:
+            raise OutputError(
+                f"Cannot write '{path}': a sheet holds {_SHEET_ROWS:,} rows, and this table has "
+                "more. Write a .csv or .parquet file."
+            )
+        kept.append(frame)
+    return pl.concat(kept, how="vertical_relaxed")
 
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:
