@@ -86,3 +86,29 @@ def test_items_that_the_tables_do_not_share():
         bh.recommender(
             RATINGS, **NAMES, method="content", items=ITEMS.with_columns(item=pl.int_range(5))
         )
+
+
+def test_with_no_other_ratings_a_new_persons_are_the_weights():
+    fit = bh.recommender(ITEMS, method="content", features="genres")
+    assert fit.recommend(ratings={"a": 5, "c": 1}, n=1)["item"][0] == "d"
+    assert fit.recommend(ratings={"a": 1, "c": 5}, n=1)["item"][0] == "e"
+    assert "Users" not in str(fit)
+    with pytest.raises(bh.BetahatError, match="no ratings to be measured by"):
+        fit.evaluate()
+
+
+def test_an_added_item_with_only_new_tags_has_a_finding():
+    fit = bh.recommender(ITEMS, method="content", features="genres")
+    larger = fit.add_items({"item": ["f"], "genres": ["Western"]})
+    assert codes(larger) == ["items_without_features"]
+    assert not codes(larger.add_items({"item": ["f"], "genres": ["Drama"]}))
+
+
+@pytest.mark.parametrize(
+    "numbers", [{"hours": [1, 2, 3]}, {"year": [1950, 1952, 2020], "km": [900, 910, 990]}]
+)
+def test_numbers_that_are_not_marks_are_standardised(numbers):
+    fit = bh.recommender({"item": [*"abc"]} | numbers, method="content")
+    last = fit.recommend(ratings=["a"], explain=True).row(-1, named=True)
+    assert (last["item"], last["reason"]) == ("c", "Nothing in the profile speaks for it")
+    assert last["score"] < 0

@@ -126,3 +126,19 @@ def test_commands(command):
     assert [x["method"] for x in tidy("evaluate r.bh test.csv --methods user,item")] == [
         *("hybrid", "user", "item", "popular")
     ]
+
+
+def test_a_test_table_follows_the_rule_for_repeats():
+    stale = TEST.with_columns(rating=1.0, time=-1.0)
+    assert FIT.evaluate(pl.concat([TEST, stale])).tidy().equals(FIT.evaluate(TEST).tidy())
+    summed = bh.recommender(TRAIN, **NAMES, repeats="sum", method="item")
+    halves = pl.concat([TEST.with_columns(pl.col("rating") / 2)] * 2)
+    assert summed.evaluate(halves).tidy().equals(summed.evaluate(TEST).tidy())
+
+
+def test_a_doubtful_test_has_a_finding():
+    assert not {"beyond_scale", "few_users"} & set(codes(FIT.evaluate(TEST)))
+    assert "beyond_scale" in codes(FIT.evaluate(TEST.with_columns(pl.col("rating") * 20)))
+    few = FIT.evaluate(TEST.filter(pl.col("user") < 6), k=30)
+    assert "few_users" in codes(few)
+    assert few.confint().filter(term="recall")["conf_high"].max() <= 1

@@ -1,4 +1,5 @@
 import datetime
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,7 @@ import polars as pl
 import pytest
 
 import betahat as bh
+from betahat.results import storage
 from tests.recommend.tables import CLASSROOM, NAMES, tastes
 from tests.support import assert_close, codes
 
@@ -24,7 +26,7 @@ def test_ids_match_by_their_text():
 
 def test_every_fallback_is_flagged():
     pairs = {"user": [1, 999, 1, 999, None], "item": [4, 4, 999, 999, 4]}
-    with pytest.warns(bh.BetahatWarning, match="2 have an unknown user and 2 an unknown item"):
+    with pytest.warns(bh.BetahatWarning, match="unknown in 2 of the pairs and the item in 2"):
         values = FIT.predict(pairs)
     assert_close(values[3:], [TRAIN["rating"].mean(), np.nan])
     assert FIT.predict(pairs, details=True)["fallback"].to_list() == [
@@ -102,8 +104,110 @@ def test_one_rating_or_equal_ratings(method, size):
         (TRAIN, NAMES | {"method": "content"}, "needs a table of the items"),
         (TRAIN, {"user": "user", "item": "item", "method": "item"}, "needs ratings"),
         ({"user": [*"abc"], "x": [0, 5, 0], "y": [3, 0, 0]}, {}, "0 may mean no rating"),
+        (
+            {"u": [1, 1, 2, 2, 3], "i": [1, 2, 1, 3, 3], "r": [5, 3, 4, 1, 3]},
+            {},
+            "Name the columns",
+        ),
+        (CLASSROOM | {"age": [19, 22, 31, 20, 22]}, {}, "'age' are far above"),
+        (CLASSROOM | {"E": ["?", "3", "5", "4", "1"]}, {}, r"'\?' in row 1.*leave the cell blank"),
+        (TRAIN, {"user": "usr", "item": "item", "method": "content"}, "no column 'usr'"),
     ],
 )
 def test_bad_input(data, options, message):
     with pytest.raises(bh.BetahatError, match=message):
         bh.recommender(data, **options)
+
+
+@pytest.mark.parametrize(
+    ("first", "values", "items"),
+    [
+        ("alumno", [101, 207, 103, 150, 199], 5),
+        ("aluno", [1, 2, 3, 4, 5], 5),
+        ("usuário", [2, 1, 5, 4, 3], 5),
+        ("Personal Shopper", [2, 1, 5, 4, 3], 6),
+        ("The Client", [5, 5, 4, 4, 3], 6),
+        ("Dr. No", [5, None, 4, 4, 3], 6),
+        ("Unseen", [None] * 5, 6),
+    ],
+)
+def test_whether_a_wide_table_begins_with_its_users(first, values, items):
+    data = {first: values} | {name: CLASSROOM[name] for name in "ABCDE"}
+    assert bh.recommender(data).glance()["n_items"] == items
+
+
+def test_a_leftover_pandas_index_is_not_the_users():
+    table = pd.DataFrame(CLASSROOM)
+    for name, ids in ("name", table["name"]), ("user_id", [5, 4, 3, 2, 1]):
+        data = pd.DataFrame({name: ids, **table[[*"ABCDE"]]}).iloc[[0, 1, 4]]
+        assert bh.recommender(data).recommend()[[name, "item"]].values.tolist() == [[ids[0], "E"]]
+
+
+def test_ones_among_blanks_are_interest():
+    fit = bh.recommender({"user": [*"abc"], "x": [1, 1, None], "y": [None, 1, 1]})
+    assert "estimate" not in fit.recommend("a").columns
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "code"),
+    [
+        (CLASSROOM | {"E": [0, 3, 5, 4, 1]}, {}, "zeros_as_ratings"),
+        (
+            TRAIN.with_columns(rating=(1 / pl.col("time")).clip(1, 30).round()),
+            NAMES,
+            "outlying_ratings",
+        ),
+        (TRAIN.rename({"rating": "đánh giá"}), {"user": "user", "item": "item"}, "rating_unused"),
+        (TRAIN, NAMES | {"items": {"item": [1], "genres": ["Drama"]}}, "items_unused"),
+    ],
+)
+def test_doubtful_input_has_a_finding(data, options, code):
+    assert code in codes(bh.recommender(data, **options))
+
+
+def test_a_series_keeps_its_labels():
+    expected = FIT.recommend(ratings={1: 4, 2: 2})
+    assert FIT.recommend(ratings=pd.Series({1: 4, 2: 2, 3: None})).equals(expected)
+    liked = pd.Series([4, 2], [7, 9], name="item")
+    assert FIT.recommend(ratings=liked).equals(FIT.recommend(ratings=[4, 2]))
+
+
+@pytest.mark.parametrize(
+    ("asked", "message"),
+    [
+        ({"user": {1: 5}}, "as the option ratings"),
+        ({"user": TEST.to_pandas()}, "this is a table"),
+        ({"ratings": TEST.to_pandas()}, "this is a table"),
+        ({"ratings": {1: "good"}}, "that of '1' is 'good'"),
+    ],
+)
+def test_bad_questions(asked, message):
+    with pytest.raises(bh.BetahatError, match=message):
+        FIT.recommend(**asked)
+
+
+def test_an_array_of_no_dimensions_is_one_id():
+    assert FIT.recommend(np.array(3)).equals(FIT.recommend(3))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"engine": replace(FIT.engine, tastes=FIT.engine.tastes.astype(np.float16))},
+        {"engine": replace(FIT.engine, habits=np.ones((3, 2)))},
+        {"catalogue": replace(FIT.catalogue, title="title", titles=("a",) * 45)},
+    ],
+)
+def test_a_saved_file_whose_parts_disagree_is_refused(changes, tmp_path):
+    storage.write(replace(FIT, **changes), tmp_path / "fit.bh")
+    with pytest.raises(bh.BetahatError, match="damaged"):
+        bh.load(tmp_path / "fit.bh")
+
+
+def test_a_new_person_on_the_command_line(command):
+    bh.recommender(CLASSROOM).save("fit.bh")
+    _, out, _ = command("recommend fit.bh --ratings A=4,5 B=1 --no-explain")
+    assert out.split("\n")[0].split() == ["item", "score", "rank", "estimate"]
+    assert out == command("recommend fit.bh --ratings A=4.5 B=1 --no-explain")[1]
+    assert command("recommend fit.bh --ratings A") == command("recommend fit.bh --ratings A=5")
+    assert "test table was given" in command("evaluate fit.bh mixed.csv --test 0.5")[2]

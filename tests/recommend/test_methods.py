@@ -111,6 +111,15 @@ def test_the_chosen_penalty_is_as_good_as_the_best_in_hindsight(noise):
     assert max(error(method="factors"), error()) < 1.01 * best
 
 
+def test_a_default_that_ranks_by_picks_explains_and_saves(tmp_path):
+    fit = fitted(tastes(300, 200, 0.3)[0])
+    lists = fit.recommend([1, 2], explain=True)
+    assert lists["score"].is_between(0, 2).all()
+    assert lists["reason"].str.starts_with("Because of").all()
+    fit.save(tmp_path / "fit.bh")
+    assert bh.load(tmp_path / "fit.bh").recommend([1, 2], explain=True).equals(lists)
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_what_every_method_promises(method, tmp_path, monkeypatch):
     fit = fitted(method=method)
@@ -159,3 +168,18 @@ def test_movielens():
     found = fit.evaluate(data.filter(held), methods=["item", "factors"]).tidy()
     assert (found["rmse"][:3].to_numpy() <= [0.845, 0.845, 0.870]).all()
     assert found["ndcg"][0] > 1.5 * found["ndcg"][-1]
+
+
+@pytest.mark.parametrize("shape", [(15, 12, 0.7), (300, 200, 0.1)])
+def test_the_default_ranks_by_taste_alone_where_ratings_are_missing_at_random(shape):
+    rng = np.random.default_rng(0)
+    user, item = np.nonzero(rng.random(shape[:2]) < shape[2])
+    data = {"user": user, "item": item, "rating": np.where((user + item) % 2, 1, 5)}
+    fit, factors = fitted(data), fitted(data, method="factors")
+    assert (
+        fit.recommend(explain=True)
+        .drop("estimate")
+        .equals(factors.recommend(explain=True).drop("estimate"))
+    )
+    assert "says little" in " ".join(str(fit).split())
+    assert "likely a user is to pick" in str(fitted(tastes(300, 200, 0.3)[0]))

@@ -1,5 +1,6 @@
 """The commands that fit a recommender, and that use a saved one."""
 
+import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -113,11 +114,13 @@ def _model(path: Path) -> Any:
 
 def _pairs(settings: list[str] | None) -> dict[str, Any] | None:
     """Each NAME=VALUE, with a number if it is one."""
-    pairs = {}
+    pairs: dict[str, Any] = {}
     for setting in settings or ():
         name, equals, value = setting.rpartition("=")
         if not equals:
             raise OptionError(f"Write each as NAME=VALUE, and not '{setting}'.")
+        # A comma before three digits could part thousands, so that stays text.
+        value = re.sub(r"^(-?\d+),(\d\d?)$", r"\1.\2", value)
         [pairs[name]] = options_of([f"x={value}"])["x"] if "," not in value else [value]
     return pairs or None
 
@@ -129,18 +132,19 @@ def recommend(
     n: Count = 10,
     ratings: Many = None,
     profile: Many = None,
-    explain: bool | None = None,
+    explain: Annotated[bool | None, Parameter(negative="--no-explain")] = None,
     listing: Listing = LISTING,
 ) -> None:
     """List the best items that some users, or all, do not have yet.
 
     Args:
         users: Their ids. By default, every user.
-        ratings: A new person's, each as ITEM=RATING.
+        ratings: A new person's, each as ITEM=RATING, or only the items that they like.
         profile: A new person's, each as FEATURE=VALUE.
         explain: Give each reason. By default they are given for one person, and not for many.
     """
-    new = {"ratings": _pairs(ratings), "profile": _pairs(profile)}
+    liked = ratings and not any("=" in x for x in ratings)
+    new = {"ratings": ratings if liked else _pairs(ratings), "profile": _pairs(profile)}
     user = users[0] if len(users) == 1 else list(users) or None
     reasons = bool(len(users) == 1 or ratings or profile) if explain is None else explain
     listing.deliver(
@@ -211,6 +215,8 @@ def evaluate(
         discount: log2 divides by log2(rank + 1), and original leaves ranks 1 and 2 whole.
         seed: Fixes the split.
     """
+    if data and test != 0.2:
+        raise OptionError("The option test is the share to hold out, and a test table was given.")
     source = reading.open(data) if data else None
     options = {"split": split, "k": k, "relevant": relevant, "discount": discount, "seed": seed}
     names = methods and ",".join(methods).split(",")

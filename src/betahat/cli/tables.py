@@ -48,9 +48,18 @@ class Listing:
         if self.json:
             print(result_json({"n": frame.height}, frame.to_dict(as_series=False), findings))
         elif not self.output:
-            print(listing_text(frame.to_dict(as_series=False)) if frame.height else empty)
+            print(listing_text(_without_gaps(frame)) if frame.height else empty)
         for finding in findings:
             print(safe_text(finding.message), file=sys.stderr)
+
+
+def _without_gaps(frame: Any) -> dict[str, Any]:
+    """A missing text is shown as a blank, and a column of nothing else is left out."""
+    return {
+        own.name: (own if own.dtype.is_numeric() else own.cast(str).fill_null("")).to_list()
+        for own in frame
+        if own.null_count() < own.len()
+    }
 
 
 LISTING = Listing()

@@ -26,7 +26,11 @@ def id_text(value: object) -> str:
 
 def several(value: Any) -> list[Any]:
     """One id or many, as a list."""
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if hasattr(value, "columns"):
+        raise OptionError("A list is needed here, and this is a table. Give one of its columns.")
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    many = isinstance(value, Iterable) and not isinstance(value, str | bytes)
+    return list(value) if many else [value]
 
 
 def beside(name: str, ids: Array, columns: dict[str, Any]) -> dict[str, Any]:
@@ -57,6 +61,10 @@ class Ids:
     def _positions(self) -> dict[str, int]:
         return dict(zip(self.texts, range(len(self)), strict=True))
 
+    @cached_property
+    def _order(self) -> Ints:
+        return np.argsort(self.array, kind="stable")
+
     def position(self, value: object) -> int:
         """Where one id is, or -1."""
         return self._positions.get(id_text(value), -1)
@@ -75,7 +83,7 @@ class Ids:
         """Where each of some other ids is, or -1."""
         if isinstance(self.values, tuple) or isinstance(others.values, tuple) or not len(self):
             return np.array([self._positions.get(text, -1) for text in others.texts], np.intp)
-        order = np.argsort(self.values, kind="stable")
+        order = self._order
         at = order[np.minimum(self.values.searchsorted(others.values, sorter=order), len(self) - 1)]
         return np.where(self.values[at] == others.values, at, -1)
 

@@ -18,6 +18,11 @@ def with_values(matrix: Csr, values: Array) -> Csr:
     return from_rows(values, matrix.indices, matrix.indptr, matrix.shape[1])
 
 
+def pattern(matrix: Csr) -> Csr:
+    """1 in each of the cells."""
+    return with_values(matrix, np.ones(matrix.nnz))
+
+
 def row_sizes(matrix: Csr) -> Ints:
     return np.asarray(np.diff(matrix.indptr))
 

@@ -70,8 +70,13 @@ def contributions(own: Floats, weights: Floats, diagonal: Floats, target: Floats
     return np.asarray(own @ np.linalg.lstsq(np.diag(diagonal) + (own.T * weights) @ own, target)[0])
 
 
-def cosines(vectors: Floats, row: int) -> Floats:
-    """Each vector's cosine with one of them, or NaN for a vector of zeros."""
-    lengths = np.linalg.norm(vectors, axis=1)
+def require_vectors(vectors: Floats, count: int) -> None:
+    if vectors.dtype != float or vectors.ndim != 2 or len(vectors) != count or not vectors.size:
+        raise ValueError("The factors do not match the items.")
+
+
+def cosines(vectors: Floats, target: Floats) -> Floats:
+    """Each vector's cosine with the `target`, or NaN for a vector of zeros."""
+    lengths = np.linalg.norm(vectors, axis=1) * np.linalg.norm(target)
     with np.errstate(invalid="ignore"):
-        return np.asarray(vectors @ vectors[row] / (lengths * lengths[row]))
+        return np.asarray(vectors @ target / lengths)

@@ -1,6 +1,7 @@
 """What the user asks a recommender about: pairs, known users, and new people."""
 
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from betahat.data.source import Source
 from betahat.numeric import sparse
 from betahat.recommend.base import Base, People
 from betahat.recommend.catalogue import Catalogue
-from betahat.recommend.ratings import Ratings, numbers_in
+from betahat.recommend.ratings import Ratings
 from betahat.results.result import warn
 
 
@@ -29,12 +30,10 @@ def pairs_table(pairs: Any, ratings: Ratings) -> Source:
     """A table, a list of (user, item), or one such pair."""
     if not isinstance(pairs, list | tuple | np.ndarray | zip):
         return open_source(pairs)
-    rows = pairs.tolist() if isinstance(pairs, np.ndarray) else [*pairs]
+    rows = several(pairs)
     rows = [rows] if rows and not isinstance(rows[0], list | tuple) else rows
-    if not all(isinstance(row, list | tuple) and len(row) == 2 for row in rows):
-        raise DataError(
-            f"Each pair must be a user and an item, but they begin with {rows[0]!r:.60}."
-        )
+    for row in (x for x in rows if not (isinstance(x, list | tuple) and len(x) == 2)):
+        raise DataError(f"Each pair must be a user and an item, but one is {row!r:.60}.")
     names = ratings.users.name, ratings.items.name
     return open_source({name: _alike([row[i] for row in rows]) for i, name in enumerate(names)})
 
@@ -51,25 +50,35 @@ def places_of(table: Source, ratings: Ratings) -> tuple[Ints, Ints, Bools]:
 
 def listed_ids(name: str, values: Any) -> tuple[Ints, Ids]:
     """One id or many, as each one's position among the distinct ones."""
+    if isinstance(values, Mapping):
+        raise OptionError("Give users' ids here, and a new person's dict as the option ratings.")
     codes, ids = coded(open_source({name: _alike(several(values))}), name)
     if codes.min(initial=0) < 0:
         raise DataError(f"One of the ids for '{name}' is missing.")
     return codes, ids
 
 
+def _is_labelled(values: Any) -> bool:
+    """Whether it is a pandas Series, whose labels are lost when it is taken for a list."""
+    return hasattr(values, "dropna") and values.ndim == 1 and hasattr(values, "to_dict")
+
+
 def new_person(base: Base, catalogue: Catalogue, ratings: Any, profile: Any) -> People:
     """From a dict of ratings by item or a list of items, and from a profile of features."""
     items = base.ratings.items
+    if _is_labelled(ratings) and ratings.name != items.name:
+        ratings = ratings.dropna().to_dict()
     if not isinstance(ratings, Mapping):
         own = base.high if base.ratings.rated else 1.0
         ratings = dict.fromkeys(map(id_text, () if ratings is None else several(ratings)), own)
     places = np.array([items.position(item) for item in ratings], np.int64)
-    values = numbers_in(open_source({"ratings": [*ratings.values()]}), ["ratings"])[0]
-    low, high = (base.low, base.high) if base.ratings.rated else (0, np.inf)
-    if not ((values >= low) & (values <= high)).all():
+    values = np.array([x if isinstance(x, Real) else np.nan for x in ratings.values()], float)
+    low, high = (base.low, base.high) if base.ratings.rated else (0, 1e100)
+    for wrong in np.flatnonzero(~((values >= low) & (values <= high)))[:1]:
+        item, value = [*ratings.items()][wrong]
         raise DataError(
-            f"The ratings must be numbers from {low:g} to {high:g}. If the scale is wider, fit the "
-            "recommender with the option limits."
+            f"The ratings must be numbers from {low:g} to {high:g}, but that of '{item}' is "
+            f"{value!r:.60}. If the scale is wider, fit the recommender with the option limits."
         )
     if unknown := [item for item, place in zip(ratings, places, strict=True) if place < 0]:
         message = f"The recommender does not know these items, and ignores them: {quoted(unknown)}."
@@ -85,6 +94,8 @@ def new_person(base: Base, catalogue: Catalogue, ratings: Any, profile: Any) -> 
 def _profile(catalogue: Catalogue, profile: Any) -> Any:
     if (attributes := catalogue.attributes) is None:
         raise OptionError("A profile is for the method 'content'. Give this one ratings instead.")
+    if _is_labelled(profile) and profile.index.dtype.kind not in "iu":
+        profile = profile.dropna().to_dict()
     if not isinstance(profile, Mapping):
         if len(values := several(profile)) != len(attributes.numeric):
             raise OptionError(

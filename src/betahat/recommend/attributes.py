@@ -19,6 +19,7 @@ from betahat.numeric import sparse
 from betahat.recommend.ratings import numbers_in
 
 _BETWEEN_TAGS = re.compile(r"\s*[|;,]\s*")
+_HIGHEST_MARK = 100
 _NO_TAG = ("", "(no genres listed)")
 _TERMS = {"stop_words": True, "stem": True, "lemmas": False, "lowercase": True}
 _TERMS_TOO = {"fold_accents": False, "numbers": True, "ngrams": 1}
@@ -39,12 +40,11 @@ def is_prose(source: Source, name: str) -> bool:
     return words > 4 or (words > 1.5 and len(set(pieces)) > 0.7 * len(pieces))
 
 
-def share_a_scale(values: Floats) -> bool:
-    tops = np.fmax.reduce(values, axis=1, initial=0)
-    return bool(
-        np.nan_to_num(values).min(initial=0) >= 0
-        and tops.max() <= 3 * tops[tops > 0].min(initial=np.inf)
-    )
+def _share_a_scale(values: Floats) -> bool:
+    """Whether several columns look like marks out of one total."""
+    tops = values.max(axis=1)
+    most = min(3 * tops[tops > 0].min(initial=np.inf), _HIGHEST_MARK)
+    return bool(len(values) > 1 and values.min() >= 0 and tops.max() <= most)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +71,8 @@ class Attributes:
         numeric = [name for name, kind in kinds.items() if kind == "numbers"]
         values = np.ma.masked_invalid(numbers_in(source, numeric) if numeric else np.empty((0, 1)))
         if scale is None:
-            binary = np.isin(values.filled(0), (0, 1)).all()
-            scale = bool(numeric) and not ((plain or binary) and share_a_scale(values.filled(0)))
+            binary = bool(np.isin(values.filled(0), (0, 1)).all())
+            scale = not (binary or (plain and _share_a_scale(values.filled(0))))
         centres = values.mean(axis=1).filled(0) * scale
         scales = values.std(axis=1, ddof=1).filled(0) if scale else np.ones(len(numeric))
         scales = np.where(scales > 1e-12 * np.abs(centres), scales, np.inf)

@@ -21,7 +21,7 @@ _BIAS_PASSES, _CELLS_AT_ONCE = 10, 1_000_000
 
 def presence(matrix: Csr) -> Csr:
     """Which cells each row has, as a vector of length 1."""
-    return sparse.unit_rows(sparse.with_values(matrix, np.ones(matrix.nnz)))
+    return sparse.unit_rows(sparse.pattern(matrix))
 
 
 def cosines_with(units: Csr, row: int) -> Floats:
@@ -77,10 +77,7 @@ class Base:
                 f"The ratings run from {number(least)} to {number(most)}, beyond the limits "
                 f"{number(low)} and {number(high)}. Fix those ratings, or the option limits."
             )
-        mean, pattern = (
-            float(values.mean()),
-            sparse.with_values(ratings.matrix, np.ones(values.size)),
-        )
+        mean, pattern = float(values.mean()), sparse.pattern(ratings.matrix)
         by_item = sums_by(items, values - mean, biases.size)
         by_user, users = sparse.by_row(pattern, values - mean), np.zeros(len(ratings.users))
         for _ in range(_BIAS_PASSES):

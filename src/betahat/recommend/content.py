@@ -38,8 +38,11 @@ class Content(Engine):
         return replace(engine, slope=max(float(cosines @ residuals / (cosines @ cosines + 1)), 0.0))
 
     def require_sound(self) -> None:
-        if self.catalogue.vectors.shape[0] != len(self.base.ratings.items):
+        (users, items), profiles = self.base.ratings.matrix.shape, self.catalogue.profiles
+        if self.catalogue.vectors.shape[0] != items:
             raise ValueError("The features do not match the items.")
+        if profiles is not None and profiles.shape[0] != users:
+            raise ValueError("The profiles do not match the users.")
 
     @property
     def people_at_once(self) -> int:
@@ -48,8 +51,11 @@ class Content(Engine):
     def _likings(self, history: Csr) -> Csr:
         """Each rating less the person's usual one, which is drawn to the middle of the scale."""
         base, sizes = self.base, sparse.row_sizes(history)
+        if not base.ratings.matrix.nnz:
+            # With no scale to go by, a new person's ratings are the weights.
+            return history
         if not base.ratings.rated or base.low == base.high:
-            return sparse.with_values(history, np.ones(history.nnz))
+            return sparse.pattern(history)
         usual = (sparse.by_row(history, history.data) + (base.low + base.high) / 2) / (sizes + 1)
         return sparse.with_values(history, history.data - sparse.per_cell(history, usual))
 

@@ -32,7 +32,7 @@ def beside_items(
         columns = beside(
             catalogue.title, texts([catalogue.titles[i] for i in places.tolist()]), columns
         )
-    return beside(ids.name, ids.array[places], columns)
+    return ids.beside(places, columns)
 
 
 def sentence(base: Base, catalogue: Catalogue, reasons: Reasons | None, item: int) -> str:
@@ -61,7 +61,9 @@ def sentence(base: Base, catalogue: Catalogue, reasons: Reasons | None, item: in
         if order.size:
             return f"{_OPENINGS[reasons.kind]} {'; '.join(names)}"
     count = ratings.item_counts[item]
-    if not (ratings.rated and count):
+    if not count:
+        return "Nothing in the profile speaks for it"
+    if not ratings.rated:
         return f"{count:,} of the {len(ratings.users):,} users have it"
     return f"Its mean rating is {number(base.item_means[item], 3)}, from {count:,} of the users"
 
@@ -95,7 +97,8 @@ def item_table(base: Base, catalogue: Catalogue, count: int | None = None) -> di
 def page(engine: Engine, catalogue: Catalogue, n_dropped: int, findings: Sequence[Finding]) -> Page:
     base, ratings = engine.base, engine.base.ratings
     own: Any = figures(engine, n_dropped)
-    n, sizes = own["n"], f"{own['n_users']:,} users and {own['n_items']:,} items"
+    n, sizes = own["n"], f"{own['n_items']:,} items"
+    sizes = f"{own['n_users']:,} users and " * bool(own["n_users"]) + sizes
     facts = [("Size", sizes + f", with {percent(own['density'])} of the pairs known" * bool(n))]
     if ratings.rated:
         scale = (
@@ -105,6 +108,12 @@ def page(engine: Engine, catalogue: Catalogue, n_dropped: int, findings: Sequenc
     elif n:
         facts += [("Pairs", row_count(n, n_dropped))]
     top = item_table(base, catalogue, _SHOWN)
+    if not n:
+        top.popitem()
+    elif ratings.rated:
+        # One bias near 0 would give them all its many decimals.
+        name, biases = top.popitem()
+        top[name] = biases.round(3 - round(np.log10(base.spread)))
     headers = {"users": "Users", "mean": "Mean rating", "bias": "Bias"}
     parts: list[Part] = [Facts("", [*facts, *engine.facts()])]
     parts += [Table("The most popular items" if n else "The first items", top, headers)]
@@ -121,7 +130,7 @@ def chart(base: Base, catalogue: Catalogue) -> Chart:
     ratings, panels = base.ratings, []
     if ratings.rated:
         values, counts = np.unique(ratings.matrix.data, return_counts=True)
-        if values.size > 30:
+        if values.size > 30 or np.diff(values).min(initial=np.inf) < np.ptp(values) / 100:
             counts, edges = np.histogram(ratings.matrix.data, 20)
             values = (edges[1:] + edges[:-1]) / 2
         bars = Bars(
@@ -129,7 +138,7 @@ def chart(base: Base, catalogue: Catalogue) -> Chart:
             counts.astype(float),
             0.8 * np.diff(values).min(initial=base.high - base.low or 1),
         )
-        panels.append(Panel("Ratings", Axis(str(ratings.rating)), Axis("Ratings"), [bars]))
+        panels.append(Panel("Ratings", Axis(str(ratings.rating)), Axis("Count"), [bars]))
     if ratings.matrix.nnz:
         lines = []
         for name, sizes in ("Items", ratings.item_counts), ("Users", ratings.user_counts):
@@ -139,7 +148,7 @@ def chart(base: Base, catalogue: Catalogue) -> Chart:
         panels.append(
             Panel(
                 "The long tail",
-                Axis("% of them, the busiest first"),
+                Axis("% of items or users, the busiest first"),
                 Axis("% of the ratings"),
                 lines,
             )

@@ -15,7 +15,7 @@ from betahat.core.progress import report_stage
 from betahat.core.values import Cell
 from betahat.kernels.ratings.layout import Cells, cells_of
 from betahat.numeric import sparse
-from betahat.recommend.alternating import contributions, cosines, paired, solved
+from betahat.recommend.alternating import contributions, cosines, paired, require_vectors, solved
 from betahat.recommend.base import CAUTIOUS, Base, Engine, People, Reasons
 
 USUAL_FACTORS = 15
@@ -110,8 +110,7 @@ class Factors(Engine):
     penalty: float
 
     def require_sound(self) -> None:
-        if self.vectors.ndim != 2 or len(self.vectors) != len(self.base.ratings.items):
-            raise ValueError("The factors do not match the items.")
+        require_vectors(self.vectors, len(self.base.ratings.items))
 
     @cached_property
     def _fixed(self) -> Floats:
@@ -146,11 +145,13 @@ class Factors(Engine):
         target = np.append(0, self.vectors[item, 1:])
         pulls = contributions(self._fixed[own.indices], np.ones(own.nnz), diagonal, target)
         parts = pulls * self._cells(own).values * self.base.spread
-        details = {"rating": own.data, "similarity": self.similar_items(item)[own.indices]}
+        details = {"rating": own.data, "similarity": self.similar_items(item, own.indices)}
         return Reasons("items", self.base.ratings.items[own.indices], parts, details)
 
-    def similar_items(self, item: int) -> Floats:
-        return cosines(self.vectors[:, 1:], item) * self.base.trusts
+    def similar_items(self, item: int, among: Ints | slice = slice(None)) -> Floats:
+        return np.asarray(
+            cosines(self.vectors[among, 1:], self.vectors[item, 1:]) * self.base.trusts[among]
+        )
 
     def facts(self) -> list[tuple[str, str]]:
         penalty = number(self.penalty, 3) + ", chosen on held-out ratings" * _is_tuned(self.base)

@@ -1,23 +1,49 @@
 """The default for ratings: two models estimate them, and a third says what a user would pick."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from betahat.core.arrays import Bools, Csr, Floats, Ints
-from betahat.core.numbers import number
 from betahat.core.progress import report_stage
 from betahat.core.values import Cell
+from betahat.numeric import sparse
 from betahat.recommend.base import Base, Engine, People, Reasons
 from betahat.recommend.factors import Factors, Sweeper
 from betahat.recommend.implicit import Implicit
 from betahat.recommend.neighbours import ItemNeighbours
+from betahat.recommend.ratings import Ratings
 
 # The blend leans to an even one, as if this many held-out ratings had shown that.
 _LEANING = 30
 # Neighbours found without so small a share of the ratings need not be found again.
 _NEGLIGIBLE = 0.03
+# How many times its size under chance a pattern must have, and the steps in which to find it.
+_BEYOND_CHANCE, _POWER_STEPS = 1.1, 20
+
+
+def _picks_have_pattern(ratings: Ratings) -> bool:
+    """Whether who rates what says more than it would if each user chose the items at random.
+
+    With each user's row of 0 and 1 centred and of length 1, chance gives a largest singular value
+    near 1 + sqrt(users / items) (Marchenko and Pastur, 1967).
+    """
+    rated, counts = ratings.item_counts > 0, ratings.user_counts
+    width = np.count_nonzero(rated)
+    squares = counts * (1 - counts / width)
+    if not squares.any():
+        return False
+    weights, pattern = 1 / np.where(squares > 0, squares, np.inf), sparse.pattern(ratings.matrix)
+    least = _BEYOND_CHANCE * (1 + np.sqrt(np.count_nonzero(squares) / (width - 1)))
+    x = ratings.item_counts + np.random.default_rng(0).normal(size=rated.size)
+    for _ in range(_POWER_STEPS):
+        x = (x - x[rated].mean()) * rated
+        y = pattern @ (x / (np.linalg.norm(x) or 1))
+        if y @ (weights * y) > least**2:
+            return True
+        x = (weights * y) @ pattern
+    return False
 
 
 def _blend(sweeper: Sweeper, neighbours: ItemNeighbours, base: Base) -> Floats:
@@ -38,14 +64,17 @@ def _blend(sweeper: Sweeper, neighbours: ItemNeighbours, base: Base) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Hybrid(Engine):
-    """Its members are held as their own fields, so that a saved file has the ratings once."""
+    """Its members are held as their own fields, so that a saved file has the ratings once.
+
+    There are no `habits` where they would be noise, and the factors then rank by themselves.
+    """
 
     tastes: Floats
     taste_penalty: float
     table: Csr
     blend: Floats
-    habits: Floats
-    habit_penalty: float
+    habits: Floats | None = None
+    habit_penalty: float = 0.0
 
     @classmethod
     def of(cls, base: Base) -> "Hybrid":
@@ -59,10 +88,11 @@ class Hybrid(Engine):
             neighbours = ItemNeighbours.of(base)
         table = neighbours.table
         del sweeper, neighbours
+        engine = cls(base, factors.vectors, factors.penalty, table, blend)
+        if not _picks_have_pattern(base.ratings):
+            return engine
         implicit = Implicit.of(base)
-        return cls(
-            base, factors.vectors, factors.penalty, table, blend, implicit.vectors, implicit.penalty
-        )
+        return replace(engine, habits=implicit.vectors, habit_penalty=implicit.penalty)
 
     @cached_property
     def factors(self) -> Factors:
@@ -73,11 +103,13 @@ class Hybrid(Engine):
         return ItemNeighbours(self.base, self.table)
 
     @cached_property
-    def implicit(self) -> Implicit:
+    def ranker(self) -> Factors | Implicit:
+        if self.habits is None:
+            return self.factors
         return Implicit(self.base, self.habits, self.habit_penalty, 0.0)
 
     def require_sound(self) -> None:
-        for member in self.factors, self.neighbours, self.implicit:
+        for member in self.factors, self.neighbours, self.ranker:
             member.require_sound()
 
     def estimates(self, people: People, rows: Ints, items: Ints) -> tuple[Floats, Bools | bool]:
@@ -90,7 +122,9 @@ class Hybrid(Engine):
 
     def scores(self, people: People) -> Floats:
         """How likely a person is to pick each item, times how likely to rate it above the mean."""
-        picking, liking = self.implicit.scores(people), self.factors.standard(people)
+        if self.habits is None:
+            return self.factors.scores(people)
+        picking, liking = self.ranker.scores(people), self.factors.standard(people)
         # The normal distribution function, as a straight line.
         liking *= 0.4
         liking += 0.5
@@ -99,21 +133,20 @@ class Hybrid(Engine):
         return picking
 
     def reasons(self, person: People, item: int) -> Reasons:
-        return self.implicit.reasons(person, item)
+        return self.ranker.reasons(person, item)
 
     def similar_items(self, item: int) -> Floats:
         return self.neighbours.similar_items(item)
 
     def facts(self) -> list[tuple[str, str]]:
-        shares = (
-            f"{number(self.blend[0], 2)} of the factors' and {number(self.blend[1], 2)} of the "
-            "item neighbours'"
+        estimate = (
+            f"The baseline, plus {self.blend[0]:.0%} of the factors' departure from it and "
+            f"{self.blend[1]:.0%} of the item neighbours'"
         )
-        return [
-            ("Estimate", f"The baseline, plus {shares} departures from it"),
-            self.factors.facts()[0],
-            ("Ranked by", "How likely a user is to pick an item, and then to like it"),
-        ]
+        ranking = "How likely a user is to pick an item, and then to like it"
+        if self.habits is None:
+            ranking = "The factors' estimate less a standard error, as who rates what says little"
+        return [("Estimate", estimate), self.factors.facts()[0], ("Ranked by", ranking)]
 
     def figures(self) -> dict[str, Cell]:
         return self.factors.figures() | self.neighbours.figures()

@@ -17,7 +17,7 @@ from betahat.core.progress import report_share, report_stage
 from betahat.core.values import Cell
 from betahat.kernels.ratings.layout import Cells, cells_of
 from betahat.numeric import sparse
-from betahat.recommend.alternating import contributions, cosines, paired, solved
+from betahat.recommend.alternating import contributions, cosines, paired, require_vectors, solved
 from betahat.recommend.base import Base, Engine, People, Reasons
 
 USUAL_FACTORS = 32
@@ -51,8 +51,7 @@ class Implicit(Engine):
                 raise DataError(
                     f"Implicit feedback is a count or an amount of use, from 0 up, but "
                     f"'{ratings.rating}' runs from {number(counts.min())} to "
-                    f"{number(counts.max())}. "
-                    "Remove the option rating, or use another method."
+                    f"{number(counts.max())}. Remove the option rating, or use another method."
                 )
             usual = float(np.median(counts[counts > 0]))
         by_user = _extra_weights(base, ratings.matrix, usual)
@@ -81,8 +80,7 @@ class Implicit(Engine):
         return cls(base, fixed @ np.linalg.eigh(fixed.T @ fixed)[1], float(penalty), usual)
 
     def require_sound(self) -> None:
-        if self.vectors.ndim != 2 or len(self.vectors) != len(self.base.ratings.items):
-            raise ValueError("The factors do not match the items.")
+        require_vectors(self.vectors, len(self.base.ratings.items))
 
     @cached_property
     def _diagonal(self) -> Floats:
@@ -107,11 +105,13 @@ class Implicit(Engine):
             self.vectors[own.indices], weights.data, self._diagonal, self.vectors[item]
         )
         details = {"rating" if ratings.rated else "count": own.data}
-        details["similarity"] = self.similar_items(item)[own.indices]
+        details["similarity"] = self.similar_items(item, own.indices)
         return Reasons("items", ratings.items[own.indices], pulls * _cells(weights).values, details)
 
-    def similar_items(self, item: int) -> Floats:
-        return cosines(self.vectors, item) * self.base.trusts
+    def similar_items(self, item: int, among: Ints | slice = slice(None)) -> Floats:
+        return np.asarray(
+            cosines(self.vectors[among], self.vectors[item]) * self.base.trusts[among]
+        )
 
     def facts(self) -> list[tuple[str, str]]:
         return [

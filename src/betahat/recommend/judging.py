@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from betahat.recommend.model import Recommender
 
 _RANKING = ("precision", "recall", "dcg", "ideal_dcg", "ndcg")
-_LISTS_COMPARED, _RATERS_COMPARED = 1_000, 10_000
+_LISTS_COMPARED, _RATERS_COMPARED, _FEWEST_USERS = 1_000, 10_000, 20
 _SPLITS = {
     "user": "of each user's ratings",
     "random": "of the ratings, at random",
@@ -46,6 +46,8 @@ def judged(fit: "Recommender", test: Any, options: Mapping[str, Any]) -> Quality
     require_choice("split", split, (None, *_SPLITS))
     require_choice("discount", options["discount"], DISCOUNTS)
     contenders, ratings = _contenders(fit.base.settings, options["methods"]), fit.base.ratings
+    if not ratings.matrix.nnz:
+        raise OptionError("This recommender has no ratings to be measured by. Fit it with some.")
     if isinstance(test, Real):
         require_fraction("test", test)
         ratings, held = split_off(ratings, float(test), split or "user", options["seed"])
@@ -104,8 +106,8 @@ def _contenders(own: Settings, methods: Any) -> dict[str, Settings]:
         if not isinstance(changes, Mapping) or str(name) in (own.method, POPULAR):
             raise OptionError(
                 "Each of methods must be a dict of options, under a name other than "
-                f"'{own.method}' "
-                f"and '{POPULAR}', such as {{'user 20': {{'method': 'user', 'neighbours': 20}}}}."
+                f"'{own.method}' and '{POPULAR}', such as "
+                "{'user 20': {'method': 'user', 'neighbours': 20}}."
             )
         for option in set(changes) - set(known):
             raise OptionError(
@@ -237,7 +239,19 @@ def _findings(judge: Judge) -> Iterator[Finding]:
             "They count in the figures, with whatever each method falls back on.",
             "note" if count < 0.25 * cold.size else "caution",
         )
-    if not judge.relevance[0].size:
+    low, high = judge.base.low, judge.base.high
+    beyond = np.count_nonzero((held.values < low) | (held.values > high)) * ratings.rated
+    if beyond > 0.1 * held.values.size:
+        yield Finding(
+            "beyond_scale",
+            f"{beyond:,} of the {held.values.size:,} test ratings are outside the scale, from "
+            f"{number(low)} to {number(high)}, to which the estimates keep.",
+            "Put both tables on one scale, or give recommender the option limits.",
+        )
+    if 0 < (judged := judge.relevance[0].size) < _FEWEST_USERS:
+        message = f"The lists are judged by only {judged} of the users, so their figures are rough."
+        yield Finding("few_users", message, "Choose between methods on more ratings.")
+    if not judged:
         message = (
             f"No test rating is {number(judge.least or 0)} or more, so the lists cannot be judged."
         )

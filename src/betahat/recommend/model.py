@@ -21,6 +21,7 @@ from betahat.recommend import display, serving
 from betahat.recommend.asking import listed_ids, new_person, pairs_table, places_of
 from betahat.recommend.base import Base, Engine, People
 from betahat.recommend.catalogue import Catalogue
+from betahat.recommend.findings import FEATURELESS, about_items
 from betahat.recommend.serving import FALLBACKS, NEW_ITEM, NEW_USER, Lists
 from betahat.results.result import NOT_SAVED, Result, method_text, warn
 
@@ -39,6 +40,10 @@ class Recommender(Result):
     def base(self) -> Base:
         return self.engine.base
 
+    def require_sound(self) -> None:
+        if self.catalogue.title and len(self.catalogue.titles) != len(self.base.ratings.items):
+            raise ValueError("The titles do not match the items.")
+
     def _source(self) -> Source | None:
         return self.sources[0] if self.sources else None
 
@@ -55,8 +60,8 @@ class Recommender(Result):
         if (new_users or new_items) and not quiet:
             plain = "the baseline" if self.base.ratings.rated else "the item's popularity"
             message = (
-                f"Of the {table.n_rows:,} pairs, {new_users:,} have an unknown user and "
-                f"{new_items:,} an unknown item, so they get {plain}."
+                f"The user is unknown in {new_users:,} of the pairs and the item in {new_items:,}, "
+                f"so they get {plain}."
             )
             warn(Finding("fallback", message, "The column fallback of details=True marks them."))
         return {"estimate": values, "fallback": display.texts(FALLBACKS[flags])}
@@ -196,11 +201,9 @@ class Recommender(Result):
         columns = {x: values[order] for x, values in reasons.details.items()}
         columns["contribution"] = reasons.contributions[order]
         if reasons.kind == "items":
-            return as_frame(
-                self._item_columns(ratings.items.positions(reasons.who[order]), columns),
-                self.library,
-            )
-        return as_frame(beside(reasons.who.name, reasons.who.array[order], columns), self.library)
+            places = ratings.items.positions(reasons.who[order])
+            return as_frame(self._item_columns(places, columns), self.library)
+        return as_frame(reasons.who.beside(order, columns), self.library)
 
     def similar(self, item: Any = None, n: int = 10, *, user: Any = None) -> Frame:
         """The `n` items most like this one, or users most like that one, with their `score`."""
@@ -226,9 +229,7 @@ class Recommender(Result):
         columns = {"score": scores[best], "rank": np.arange(1, best.size + 1)}
         if user is None:
             return as_frame(self._item_columns(best, columns), self.library)
-        return as_frame(
-            beside(ratings.users.name, ratings.users.array[best], columns), self.library
-        )
+        return as_frame(ratings.users.beside(best, columns), self.library)
 
     def add_items(self, items: Data) -> "Recommender":
         """Another content-based recommender, which has these items too, or their new features."""
@@ -239,7 +240,8 @@ class Recommender(Result):
         ratings, catalogue = self.catalogue.extended(self.base.ratings, open_source(items))
         engine = serving.fitted(Base.of(ratings, self.base.settings), catalogue)
         call = method_text(self, "add_items", {"items": items}, {})
-        return replace(self, engine=engine, catalogue=catalogue, call=call)
+        findings = *(x for x in self.findings if x.code != FEATURELESS), *about_items(engine)
+        return replace(self, engine=engine, catalogue=catalogue, call=call, findings=findings)
 
     def evaluate(
         self,

@@ -16,6 +16,7 @@ from betahat.results.result import Result
 
 POPULAR = "popular"
 _GAIN, _BY_RATINGS = "ndcg_gain", ("item", "user", "factors", "baseline")
+_SHARES = ("precision", "recall", "ndcg", "diversity")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -44,7 +45,9 @@ class Quality(Result):
     def _limits(self, metric: str) -> tuple[Floats, Floats]:
         reach = tails.critical(0.95, max(self.n_users - 1, 1)) * self.std_errors[metric]
         low, high = self.estimates[metric] - reach, self.estimates[metric] + reach
-        return low if metric == _GAIN else low.clip(0), high
+        return low if metric == _GAIN else low.clip(0), high.clip(
+            max=1 if metric in _SHARES else np.inf
+        )
 
     def confint(self) -> Frame:
         """Each method's figures, with 95% intervals that take the users for a random sample."""

@@ -1,13 +1,11 @@
 """The public `recommender`."""
 
-from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any, Literal
 
 import numpy as np
 
 from betahat.core.errors import OptionError
-from betahat.core.numbers import percent
 from betahat.core.options import require_choice, require_flag
 from betahat.core.progress import working
 from betahat.core.threads import crunching
@@ -15,10 +13,12 @@ from betahat.core.values import Finding
 from betahat.data.documents import column_named
 from betahat.data.opening import Data, open_source
 from betahat.data.selection import Names
-from betahat.recommend.base import Base, Engine
+from betahat.recommend.base import Base
 from betahat.recommend.catalogue import read_catalogue
+from betahat.recommend.findings import about_items, about_ratings
 from betahat.recommend.model import Recommender
-from betahat.recommend.ratings import Ratings, read_ratings
+from betahat.recommend.ratings import Ratings
+from betahat.recommend.reading import read_ratings
 from betahat.recommend.serving import fitted
 from betahat.recommend.settings import Centre, Method, Settings, Similarity
 from betahat.results.result import call_text, given_options, is_short
@@ -108,15 +108,14 @@ def recommender(
     with working("Reading the ratings"):
         source = open_source(data)
         listed, given = (None if x is None else open_source(x) for x in (items, profiles))
-        if method == "content" and listed is None and rating is None and str(user) not in source:
+        unrated = rating is None and (user is None or (given and str(user) not in source))
+        if method == "content" and listed is None and unrated:
             names = (
                 user or (given.names[0] if given else "user"),
                 column_named(source, "item", item or source.names[0]),
             )
-            (ratings, n_dropped, findings), listed = (
-                (Ratings.none(*names), 0, list[Finding]()),
-                source,
-            )
+            ratings, n_dropped, listed = Ratings.none(*names), 0, source
+            findings = [*source.origin.findings]
         else:
             ratings, n_dropped, findings = read_ratings(source, user, item, rating, time, repeats)
         own: dict[str, Any] = {field.name: options[field.name] for field in fields(Settings)}
@@ -132,44 +131,16 @@ def recommender(
         if options[name] is not None and table and not is_short(options[name]):
             options[name] = table if table.origin.path else np.empty(0)
     findings += [finding for table in tables for finding in table.origin.findings]
+    if listed and not (catalogue.title or catalogue.attributes):
+        message = "The table of items is not used, since it has no column 'title' or 'name'."
+        remedy = "Rename the column of titles. To use its features, take the method 'content'."
+        findings.append(Finding("items_unused", message, remedy))
     return Recommender(
         engine=engine,
         catalogue=catalogue,
         n_dropped=n_dropped,
         sources=(source, *tables),
-        findings=(*findings, *_findings(engine)),
+        findings=(*findings, *about_ratings(engine.base), *about_items(engine)),
         library=source.library,
         call=call_text("recommender", source, **given_options(recommender, options)),
     )
-
-
-def _findings(engine: Engine) -> Iterator[Finding]:
-    base, ratings = engine.base, engine.base.ratings
-    if not ratings.matrix.nnz:
-        return
-    values, counts = ratings.matrix.data, ratings.user_counts
-    if ratings.rated and base.settings.method != "implicit":
-        low, high = np.quantile(values[:: values.size // 100_000 + 1], [0.05, 0.95])
-        if 0 < 10 * (high - low) < np.ptp(values):
-            yield Finding(
-                "outlying_ratings",
-                f"Nine in ten ratings are from {low:g} to {high:g}, but they run from "
-                f"{values.min():g} to {values.max():g}, so a few decide the estimates.",
-                "Remove any code for a missing rating. For counts of use, take the method "
-                "'implicit'.",
-            )
-    if (single := np.count_nonzero(counts == 1) / np.count_nonzero(counts)) > 0.5:
-        yield Finding(
-            "thin_histories",
-            f"{percent(single)} of the users have a single item, which says little about their "
-            "taste.",
-            "Use evaluate to see whether the lists beat popularity.",
-        )
-    if featureless := np.count_nonzero(~engine.known_items) * (base.settings.method == "content"):
-        yield Finding(
-            "items_without_features",
-            f"{featureless:,} of the {len(ratings.items):,} items have no features, so they are "
-            "never recommended.",
-            "Give them rows in the table of items.",
-            "note",
-        )

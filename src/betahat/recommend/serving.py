@@ -34,11 +34,13 @@ def fitted(base: Base, catalogue: Catalogue) -> Engine:
     if not base.ratings.rated and method not in ("implicit", "content", "popular"):
         raise OptionError(
             f"The method '{method}' needs ratings. Name their column with the option rating, or "
-            "use "
-            "'implicit', 'content' or 'popular'."
+            "use 'implicit', 'content' or 'popular'."
         )
     if method == "content" and catalogue.attributes is None:
-        raise OptionError("The method 'content' needs the items' features, which this model lacks.")
+        raise OptionError(
+            "The method 'content' needs the items' features, which this model lacks. Fit the "
+            "recommender with that method, and give evaluate the others."
+        )
     return makers.get(method, Engine)(base)
 
 

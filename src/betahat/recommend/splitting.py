@@ -9,7 +9,8 @@ from betahat.core.arrays import Bools, Floats, Ints
 from betahat.core.errors import DataError, OptionError
 from betahat.core.values import Finding
 from betahat.data.source import Source
-from betahat.recommend.ratings import Ratings, read_ratings
+from betahat.recommend.ratings import Ratings
+from betahat.recommend.reading import read_ratings
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def _chosen(ratings: Ratings, share: float, split: str, seed: int) -> Bools:
 
 
 def split_off(ratings: Ratings, share: float, split: str, seed: int) -> tuple[Ratings, Held]:
-    held = _chosen(ratings, share, split, seed) if ratings.matrix.nnz else np.empty(0, bool)
+    held = _chosen(ratings, share, split, seed)
     if held.all() or not held.any():
         raise OptionError(
             f"A split by {split} with test={share} leaves one side of the {held.size:,} ratings "
@@ -52,12 +53,15 @@ def split_off(ratings: Ratings, share: float, split: str, seed: int) -> tuple[Ra
 
 def other_ratings(ratings: Ratings, table: Source) -> Held:
     """A test table's ratings, without the pairs that the recommender has seen."""
-    names = ratings.users.name, ratings.items.name, ratings.rating, None
-    if ratings.wide and ratings.items.name not in table:
-        names = (names[0] if names[0] in table else None, None, None, None)  # type: ignore[assignment]
-    test, _, findings = read_ratings(table, *names, "last")
+    user, item = ratings.users.name, ratings.items.name
+    if ratings.wide and item not in table:
+        own = user if user in table else None
+        test, _, findings = read_ratings(table, own, None, None, None, ratings.repeats)
+    else:
+        time = ratings.time if ratings.time and ratings.time in table else None
+        test, _, findings = read_ratings(table, user, item, ratings.rating, time, ratings.repeats)
     users, items = (
-        np.where((own := known.positions(ids)) < 0, len(known) + np.arange(own.size), own)[cells]
+        np.where((at := known.positions(ids)) < 0, len(known) + np.arange(at.size), at)[cells]
         for known, ids, cells in (
             (ratings.users, test.users, test.rows),
             (ratings.items, test.items, test.matrix.indices),
@@ -86,7 +90,6 @@ def _overlap(seen: Bools) -> Iterator[Finding]:
         yield Finding(
             "training_rows",
             f"The recommender was fitted to {count:,} of the {seen.size:,} test pairs, so those "
-            "are "
-            "left out.",
+            "are left out.",
             "It would never recommend them, and its estimates of them would flatter it.",
         )
