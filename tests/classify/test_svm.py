@@ -29,7 +29,7 @@ def test_it_agrees_with_r(case):
     assert [str(x) for x in fit.predict(new)] == case["predicted"]
     pairs, theirs = list(combinations(fit.class_names, 2)), case["decisions"]
     ours = fit.features.per_row(
-        fit._new_rows(new), lambda x: module._decisions(x, fit.machine, fit.settings), len(pairs)
+        fit.opened(new), lambda x: module._decisions(x, fit.machine, fit.settings), len(pairs)
     )
     for (a, b), values in zip(pairs, ours, strict=True):
         # The margin is 1, which is the scale of a decision value.

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from betahat.classify.borrowed.features import most_rows
 from betahat.classify.borrowed.model import FeatureModel, Training
 from betahat.core.arrays import Array, Floats, Ints
 from betahat.core.errors import OptionError
@@ -16,6 +17,7 @@ from betahat.core.threads import thread_count
 from betahat.core.values import Cell, Finding
 from betahat.data.columns import Level
 from betahat.data.opening import Data
+from betahat.formula.holding import hold
 from betahat.formula.response import Task, target_of
 
 # With more columns, a tree prunes too little to beat comparing every pair.
@@ -33,6 +35,7 @@ def knn(
     task: Task = None,
     scale: bool = True,
     positive: Level | None = None,
+    sample: int | None = None,
     seed: int = 0,
 ) -> "NearestNeighbours":
     """Predict by the vote, or the mean, of the nearest training rows (Cover and Hart, 1967).
@@ -50,6 +53,7 @@ def knn(
             values are classes.
         scale: Standardise the numeric columns.
         positive: Which of two classes is the event. By default the later.
+        sample: Use only this many rows, drawn at random by `seed`.
         seed: Fixes the lots.
 
     >>> import betahat as bh
@@ -60,7 +64,8 @@ def knn(
     require_count("k", k)
     require_choice("weighting", weighting, ("equal", "distance"))
     with working("Reading the rows"):
-        target = target_of(formula, data, task)
+        source = hold("knn", data, sample, seed, formula=formula, most=most_rows).source
+        target = target_of(formula, source, task)
         training = Training.of(target, scale=scale, positive=positive, seed=seed)
     if k > (n := len(training.x)) and not target.frame.source.resampled:
         raise OptionError(f"The option k is {k}, but there are only {n:,} complete rows. Lower it.")
@@ -78,6 +83,7 @@ def knn(
         task=task,
         scale=scale,
         positive=positive,
+        sample=sample,
         seed=seed,
     )
     return NearestNeighbours(

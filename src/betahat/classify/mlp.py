@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import softmax
 
+from betahat.classify.borrowed.features import most_rows
 from betahat.classify.borrowed.model import FeatureModel, Training
 from betahat.core.arrays import Array, Floats
 from betahat.core.errors import FitError, OptionError
@@ -22,6 +23,7 @@ from betahat.core.threads import serial_blas
 from betahat.core.values import Cell, Finding
 from betahat.data.columns import Level
 from betahat.data.opening import Data
+from betahat.formula.holding import hold
 from betahat.formula.response import Task, target_of
 
 # Up to this many rows, every step uses them all. Above it, steps on small batches are quicker.
@@ -39,6 +41,7 @@ def mlp(
     task: Task = None,
     scale: bool = True,
     positive: Level | None = None,
+    sample: int | None = None,
     seed: int = 0,
 ) -> "NeuralNetwork":
     """Fit a multilayer perceptron with tanh units (Ripley, 1996, chapter 5), like R's `nnet`.
@@ -57,6 +60,7 @@ def mlp(
             values are classes.
         scale: Standardise the numeric predictors.
         positive: Which of two classes is the event. By default the later.
+        sample: Use only this many rows, drawn at random by `seed`.
         seed: Fixes the starting weights and the order of the batches.
 
     >>> import betahat as bh
@@ -68,7 +72,8 @@ def mlp(
     require_number("decay", decay, zero=True)
     require_count("iterations", 1 if iterations is None else iterations)
     with working("Training the network"):
-        target = target_of(formula, data, task)
+        source = hold("mlp", data, sample, seed, formula=formula, most=most_rows).source
+        target = target_of(formula, source, task)
         training = Training.of(target, scale=scale, positive=positive, seed=seed)
         _require_feasible([training.x.shape[1], *layers, len(target.classes) or 1])
         y, centre, spread = training.standard_response(True)
@@ -90,6 +95,7 @@ def mlp(
         task=task,
         scale=scale,
         positive=positive,
+        sample=sample,
         seed=seed,
     )
     return NeuralNetwork(

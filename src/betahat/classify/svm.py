@@ -16,14 +16,18 @@ from betahat.classify.borrowed.features import Features
 from betahat.classify.borrowed.libsvm import effort, solve
 from betahat.classify.borrowed.model import FeatureModel, Training
 from betahat.core.arrays import Array, Floats, Ints
-from betahat.core.errors import DataError, FitError, OptionError
+from betahat.core.errors import BetahatError, DataError, FitError, OptionError
 from betahat.core.numbers import number
 from betahat.core.options import require_choice, require_count, require_number
 from betahat.core.progress import report_share, report_stage, working
 from betahat.core.values import Cell, Finding
 from betahat.data.columns import Level
 from betahat.data.opening import Data
-from betahat.formula.response import Target, Task, target_of
+from betahat.data.source import Source
+from betahat.formula.frame import ModelFrame, frame_of
+from betahat.formula.holding import first_rows, hold, offer
+from betahat.formula.response import Task, target_of
+from betahat.formula.specification import specify
 from betahat.results.result import announced
 
 MAX_ROWS, MAX_EFFORT, MAX_ITERATIONS = 100_000, 1e12, 10_000_000
@@ -51,6 +55,7 @@ def svm(
     task: Task = None,
     scale: bool = True,
     positive: Level | None = None,
+    sample: int | None = None,
     seed: int = 0,
 ) -> "SupportVectorMachine":
     """Fit a support vector machine (Cortes and Vapnik, 1995), as R's `e1071::svm` does.
@@ -73,6 +78,7 @@ def svm(
             values are classes.
         scale: Standardise the numeric columns, and the response of a regression.
         positive: Which of two classes is the event. By default the later.
+        sample: Use only this many rows, drawn at random by `seed`.
         seed: Fixes the folds of the calibration.
 
     >>> import betahat as bh
@@ -90,8 +96,10 @@ def svm(
     if not isinstance(coef0, Real) or not math.isfinite(coef0):
         raise OptionError(f"The option coef0 must be a finite number, but it is {coef0!r}.")
     with working("Fitting the support vector machine"):
-        target = target_of(formula, data, task)
-        _require_feasible(target)
+        source = hold("svm", data, sample, seed, formula=formula, most=_most_rows).source
+        _require_feasible_top(formula, source)
+        target = target_of(formula, source, task)
+        _require_feasible(target.frame, target.frame.survey.n)
         training = Training.of(target, scale=scale, positive=positive, seed=seed)
         y, centre, spread = training.standard_response(scale)
         settings = {
@@ -106,7 +114,7 @@ def svm(
         machine = _fit(training.x, y, settings)
     options = settings | {"gamma": gamma, "task": task, "scale": scale, "positive": positive}
     shared = training.fields(
-        svm, () if machine["converged"] else [_UNFINISHED], **options, seed=seed
+        svm, () if machine["converged"] else [_UNFINISHED], **options, sample=sample, seed=seed
     )
     return announced(
         SupportVectorMachine(
@@ -120,14 +128,28 @@ def svm(
     )
 
 
-def _require_feasible(target: Target) -> None:
-    n, width = target.frame.survey.n, target.frame.design.width
-    most = min(MAX_ROWS, int(math.sqrt(MAX_EFFORT / effort(1, width))))
-    if n > most:
+def _most_rows(width: int) -> int:
+    return min(MAX_ROWS, int(math.sqrt(MAX_EFFORT / effort(1, width))))
+
+
+def _require_feasible_top(formula: str, source: Source) -> None:
+    if (top := first_rows(source, MAX_ROWS)) is None:
+        return
+    try:
+        frame = frame_of(specify(formula, top), top)
+    except BetahatError:
+        # The other rows may have what these lack.
+        return
+    _require_feasible(frame, source.estimated_rows)
+
+
+def _require_feasible(frame: ModelFrame, n: int) -> None:
+    """`frame` has the `n` rows, or the first of them."""
+    if frame.survey.n > (most := _most_rows(frame.design.width)):
         raise FitError(
             f"A support vector machine of {n:,} rows could take hours, since its time grows at "
             f"least with the square of the rows. With these columns the limit is {most:,} rows. "
-            "Use mlp, which suits large tables, or fit a sample of the rows."
+            f"Use mlp, which suits large tables. {offer(most)}"
         )
 
 

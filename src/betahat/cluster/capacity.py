@@ -1,29 +1,34 @@
-"""Refusing a hierarchy that is too large, before any work is done."""
+"""Refusing a clustering that is too large, before any work is done."""
 
-import os
+from collections.abc import Callable
+from contextlib import suppress
 
-from betahat.core.errors import DataError
+from betahat.cluster.colouring import numeric_columns
+from betahat.cluster.distinct import Distinct
+from betahat.cluster.space import Points
+from betahat.core.errors import BetahatError, DataError
+from betahat.core.memory import memory_limit, require_memory
 from betahat.core.numbers import number
 from betahat.core.options import require_count
+from betahat.data.selection import Names
+from betahat.data.source import Source
+from betahat.formula.holding import first_rows, offer, width_of
 
 MOST_WITH_MATRIX, MOST_WITHOUT = 30_000, 100_000
-_ALTERNATIVES = "Use kmeans or kprototypes, which take millions of rows, or a sample of the rows."
 
 
-def _gigabytes(n: int) -> float:
-    return 4e-9 * n * (n - 1)
+def _bytes(n: int) -> float:
+    return 4.0 * n * (n - 1)
 
 
-def _installed() -> float:
-    try:
-        return 1e-9 * os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    except (AttributeError, OSError, ValueError):
-        return float("inf")
+def _alternatives(most: int, matrix: bool) -> str:
+    sample = offer(most, lambda n: _bytes(n) * matrix)
+    return f"{sample} Or use kmeans or kprototypes, which take millions of rows."
 
 
 def holds_matrix(n: int) -> bool:
     """Whether the distances may be stored merely to save time."""
-    return n <= MOST_WITH_MATRIX and _gigabytes(n) < _installed() / 4
+    return n <= MOST_WITH_MATRIX and _bytes(n) < memory_limit() / 3
 
 
 def require_room(n: int, max_rows: int | None, *, matrix: bool) -> None:
@@ -32,24 +37,39 @@ def require_room(n: int, max_rows: int | None, *, matrix: bool) -> None:
         require_count("max_rows", max_rows, 2)
     most = max_rows or (MOST_WITH_MATRIX if matrix else MOST_WITHOUT)
     if n > most:
-        raise too_large(n, f"The limit is {most:,} rows, unless max_rows raises it.", matrix)
-    if matrix and _gigabytes(n) > 0.9 * _installed():
-        raise too_large(n, f"This machine has {number(_installed(), 3)} GB.", matrix)
+        raise too_large(n, f"The limit is {most:,} rows, unless max_rows raises it.", most, matrix)
+    if matrix:
+        require_memory(f"A hierarchy of {n:,} rows", _bytes(n), lambda: _alternatives(n, matrix))
 
 
-def too_large(n: int, limit: str, matrix: bool) -> DataError:
+def too_large(n: int, limit: str, most: int, matrix: bool) -> DataError:
+    """`most` rows would be few enough."""
     size = f"A hierarchy of {n:,} rows has {n * (n - 1) // 2:,} distances"
-    memory = f"{number(_gigabytes(n), 3)} GB"
+    memory, others = f"{number(_bytes(n) / 1e9, 3)} GB", _alternatives(most, matrix)
     if not matrix:
         return DataError(
             f"{size} ({memory}), which would take too long even without holding them in memory. "
-            f"{limit} {_ALTERNATIVES}"
+            f"{limit} {others}"
         )
     lean = (
         " The single linkage, and the ward and centroid linkages of Euclidean distances, store no "
         f"distances and take up to {MOST_WITHOUT:,} rows."
     )
     return DataError(
-        f"{size}, which need {memory} of memory. {limit} {_ALTERNATIVES}"
-        + lean * (n <= MOST_WITHOUT)
+        f"{size}, which need {memory} of memory. {limit} {others}" + lean * (n <= MOST_WITHOUT)
     )
+
+
+def distinct_at_top(
+    source: Source, columns: Names, most: Callable[[int], int], by: str | None = None
+) -> tuple[int, int]:
+    """The distinct points among the first rows of a long table, or else 0, and their columns.
+
+    `most` is the limit on them for a number of columns.
+    """
+    if top := first_rows(source, most(width_of("dbscan", source, None, columns))):
+        # The other rows may have what these lack.
+        with suppress(BetahatError):
+            points = Points.of(top, numeric_columns(top, columns, by).numeric, "numeric")
+            return len(Distinct.of(points.x).x), points.x.shape[1]
+    return 0, 0

@@ -22,9 +22,10 @@ from betahat.core.numbers import number
 from betahat.core.options import require_choice, require_count
 from betahat.core.progress import report_stage, working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Table
-from betahat.data.opening import Data, open_source
+from betahat.data.opening import Data
 from betahat.data.selection import Names
 from betahat.data.source import scattered
+from betahat.formula.holding import hold
 from betahat.results.result import call_text, given_options
 
 MAX_K, MAX_REFERENCES = 200, 10_000
@@ -45,6 +46,7 @@ def choose_k(
     references: int = 50,
     scale: bool = True,
     missing: Literal["drop", "category"] = "drop",
+    sample: int | None = None,
     seed: int = 0,
 ) -> "ChoiceOfK":
     """Cluster the rows for each k from 1, and recommend one.
@@ -62,6 +64,7 @@ def choose_k(
         references: The uniform tables that the gap compares with. 0 leaves the gap out.
         scale: Standardise the numeric columns.
         missing: Leave out a row that lacks a category, or take the gap for one.
+        sample: Use only this many rows, drawn at random by `seed`.
         seed: Fixes the starts and the references.
 
     >>> import betahat as bh
@@ -80,7 +83,8 @@ def choose_k(
                 f"The option {name} can be at most {most:,}, but it is {options[name]:,}."
             )
     with working("Choosing k"):
-        source, chosen = open_source(data), method or "kmeans"
+        source = hold("choose_k", data, sample, seed, columns=columns).source
+        chosen = method or "kmeans"
         try:
             points = Points.of(source, columns, _KINDS[chosen], scale=scale, missing=missing)
         except NoColumnsError:

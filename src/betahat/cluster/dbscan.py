@@ -8,6 +8,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from betahat.cluster.capacity import distinct_at_top
 from betahat.cluster.clustering import Clustering, as_members
 from betahat.cluster.density import DensityClustering, nearest, rounded_up
 from betahat.cluster.distinct import Distinct, numbers_by_size
@@ -22,7 +23,8 @@ from betahat.core.threads import abandonable, thread_count
 from betahat.core.values import Cell, Columns, Finding, Page
 from betahat.data.opening import Data
 from betahat.data.selection import Names
-from betahat.data.source import scattered
+from betahat.data.source import Source, scattered
+from betahat.formula.holding import hold, offer
 from betahat.results.result import call_text, given_options
 
 # scikit-learn holds every pair of neighbours, in 8 bytes.
@@ -39,6 +41,7 @@ def dbscan(
     eps: float | None = None,
     min_points: int | None = None,
     scale: bool = True,
+    sample: int | None = None,
 ) -> "Dbscan":
     """Cluster by density (Ester, Kriegel, Sander and Xu, 1996), like R's `dbscan::dbscan`.
 
@@ -54,6 +57,7 @@ def dbscan(
         min_points: By default twice the columns, or 1.5 log(rows) if that is more; but at most 100
             and a tenth of the rows, and at least 3.
         scale: Standardise the columns, so that `eps` is in standard deviations.
+        sample: Use only this many rows, drawn at random.
 
     >>> import betahat as bh
     >>> fit = bh.dbscan({"x": [1, 2, 3, 4, 20, 31, 32, 33]}, eps=1, min_points=3, scale=False)
@@ -63,9 +67,11 @@ def dbscan(
     require_number("eps", 1 if eps is None else eps)
     require_count("min_points", 1 if min_points is None else min_points)
     with working("Finding dense regions"):
-        points = Points.of(data, columns, "numeric", scale=scale)
+        source = hold("dbscan", data, sample, columns=columns, most=_most_rows).source
+        _require_few_rows(source, *distinct_at_top(source, columns, _most_rows))
+        points = Points.of(source, columns, "numeric", scale=scale)
         distinct = Distinct.of(points.x)
-        _require_few_rows(*distinct.x.shape)
+        _require_few_rows(source, *distinct.x.shape)
         least = int(min_points or _usual_min_points(*distinct.x.shape))
         curve = _curve(distinct.x, least) if eps is None else None
         radius = float(eps or 0) if curve is None else _knee(curve)
@@ -79,6 +85,7 @@ def dbscan(
     cores = cores[np.argsort(found[cores], kind="stable")]
     named = columns if columns is None else list(points.space.names)
     options = {"columns": named, "eps": eps, "min_points": min_points, "scale": scale}
+    options["sample"] = sample
     return Dbscan(
         members=as_members(points, clusters),
         eps=radius,
@@ -112,14 +119,17 @@ def _knee(curve: Floats) -> float:
     return rounded_up(knee or curve[-1] or 1.0)
 
 
-def _require_few_rows(n: int, width: int) -> None:
+def _most_rows(width: int) -> int:
     """The search slows from n log n towards n² as the columns grow in number."""
-    most = 5_000_000 if width <= 4 else 1_000_000 if width <= 7 else 1e6 / math.sqrt(width + 10)
-    if n > most:
+    return int(5e6 if width <= 4 else 1e6 if width <= 7 else 1e6 / math.sqrt(width + 10))
+
+
+def _require_few_rows(source: Source, n: int, width: int) -> None:
+    if n > (most := _most_rows(width)):
         raise FitError(
-            f"The data has {n:,} distinct rows, and with {width:,} columns the limit of dbscan is "
-            f"{int(most):,}. Cluster a sample and predict the rest, use a few principal "
-            "components, or use kmeans."
+            f"The data has {source.estimated_rows:,} rows, of which at least {n:,} are distinct, "
+            f"and with {width:,} columns the limit of dbscan is {most:,}. {offer(most)} The "
+            "result can predict the rest. Or use a few principal components, or kmeans."
         )
 
 
@@ -136,7 +146,7 @@ def _require_few_pairs(x: Floats, eps: float) -> None:
             f"With eps = {number(eps)}, each of the {n:,} distinct rows has about {each:,.0f} "
             f"neighbours, which would take {number(8e-9 * n * each, 2)} GB. The limit is "
             f"{MOST_PAIRS:,} pairs. Lower eps, round the values so that more rows are equal, or "
-            "cluster a sample and predict the rest."
+            f"cluster some rows and predict the rest. {offer(math.sqrt(MOST_PAIRS * n / each))}"
         )
 
 

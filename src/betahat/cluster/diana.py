@@ -35,6 +35,7 @@ def diana(
     height: float | None = None,
     names: str | None = None,
     max_rows: int | None = None,
+    sample: int | None = None,
 ) -> Hierarchy:
     """Build a tree of clusters by splitting the widest one, until each row stands alone.
 
@@ -44,7 +45,7 @@ def diana(
     `as.hclust(cluster::diana(scale(x)))`, and `glance` has the `divisive_coefficient`.
 
     The options are those of `hclust`. No matrix of distances is needed, so `max_rows` is 100,000
-    by default.
+    by default. `sample` uses only so many rows, drawn at random.
 
     >>> import betahat as bh
     >>> tree = bh.diana({"x": [1, 2, 10, 12, 30]}, scale=False)
@@ -58,7 +59,7 @@ def diana(
         require_room(n, max_rows, matrix=False)
 
     options = {"distance": distance, "columns": columns, "scale": scale, "names": names}
-    given = given_options(diana, options | {"max_rows": max_rows})
+    given = given_options(diana, options | {"max_rows": max_rows, "sample": sample})
     return raised("diana", DIVISIVE, data, given, k, height, admit, _divided)
 
 

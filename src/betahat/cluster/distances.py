@@ -52,7 +52,9 @@ def distance_facts(space: Space, distance: str) -> list[tuple[str, str]]:
     return [*facts.items(), ("Distance", _WORDS[distance])]
 
 
-def opened(data: Data, distance: Distance | None, columns: Names, scale: bool) -> Source | Measured:
+def opened(
+    data: Data, distance: Distance | None, columns: Names, scale: bool, sample: int | None
+) -> Source | Measured:
     """Check the options. Given distances are then ready; a table is yet to be `measured`."""
     require_choice("distance", distance, (None, *get_args(Distance)))
     require_flag("scale", scale)
@@ -67,6 +69,11 @@ def opened(data: Data, distance: Distance | None, columns: Names, scale: bool) -
         raise OptionError(
             f"The option columns is {columns!r}, but given distances have no columns to choose "
             "from. Leave it out."
+        )
+    if sample is not None:
+        raise OptionError(
+            f"The option sample is {sample!r}, but given distances are used whole. Leave it out, "
+            "or give the distances of fewer objects."
         )
     source, distances, names = given_distances(data)
     n, none = count_of(distances), np.empty(0)

@@ -36,6 +36,7 @@ def hclust(
     height: float | None = None,
     names: str | None = None,
     max_rows: int | None = None,
+    sample: int | None = None,
 ) -> Hierarchy:
     """Build a tree of clusters by merging the closest two, until one is left.
 
@@ -53,6 +54,7 @@ def hclust(
         height: Cut the tree at this height, in place of `k`.
         names: A column that names the leaves. It is not clustered on, unless `columns` has it.
         max_rows: More rows are refused: by default 30,000, or 100,000 if no matrix is needed.
+        sample: Use only this many rows, drawn at random.
 
     >>> import betahat as bh
     >>> tree = bh.hclust({"x": [1, 2, 10, 12, 30]}, linkage="average", scale=False)
@@ -78,9 +80,11 @@ def hclust(
         try:
             return by_matrix(metric, rule, squared)
         except MemoryError:
-            raise too_large(n, "That much is not free.", matrix=True) from None
+            raise too_large(n, "That much is not free.", n // 2, matrix=True) from None
 
     options = {"linkage": linkage, "distance": distance, "columns": columns, "scale": scale}
-    given = given_options(hclust, options | {"names": names, "max_rows": max_rows})
+    given = given_options(
+        hclust, options | {"names": names, "max_rows": max_rows, "sample": sample}
+    )
     method = "ward" if linkage == "ward.D2" else linkage
     return raised("hclust", method, data, given, k, height, admit, build)

@@ -8,6 +8,7 @@ from betahat.core.options import require_choice
 from betahat.core.progress import working
 from betahat.data.opening import Data
 from betahat.data.selection import Names
+from betahat.formula.holding import hold
 
 
 def kmodes(
@@ -17,6 +18,7 @@ def kmodes(
     columns: Names = None,
     starts: int | None = None,
     missing: Literal["drop", "category"] = "drop",
+    sample: int | None = None,
     seed: int = 0,
 ) -> Partition:
     """Divide the rows into `k` clusters with the fewest values unlike their modes (Huang, 1998).
@@ -29,6 +31,7 @@ def kmodes(
         columns: By default those of categories, or of up to 20 whole numbers, without identifiers.
         starts: By default 100, or as few as 10 on a large table.
         missing: Leave out a row that lacks a value, or take the gap for a category.
+        sample: Use only this many rows, drawn at random by `seed`.
         seed: Fixes the starts.
 
     >>> import betahat as bh
@@ -36,9 +39,10 @@ def kmodes(
     >>> fit.glance()["mismatches"]
     1701
     """
-    options = {"columns": columns, "starts": starts, "missing": missing, "seed": seed}
+    options = {name: x for name, x in locals().items() if name not in ("data", "k")}
     require_search(k, starts, seed)
     require_choice("missing", missing, ("drop", "category"))
     with working("Clustering"):
-        points = Points.of(data, columns, "categorical", missing=missing)
+        source = hold("kmodes", data, sample, seed, columns=columns).source
+        points = Points.of(source, columns, "categorical", missing=missing)
         return partition(kmodes, points, k, 1, options)

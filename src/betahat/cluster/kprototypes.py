@@ -11,6 +11,7 @@ from betahat.core.options import require_choice, require_number
 from betahat.core.progress import working
 from betahat.data.opening import Data
 from betahat.data.selection import Names
+from betahat.formula.holding import hold
 
 
 def kprototypes(
@@ -22,6 +23,7 @@ def kprototypes(
     gamma: float | None = None,
     scale: bool = True,
     missing: Literal["drop", "category"] = "drop",
+    sample: int | None = None,
     seed: int = 0,
 ) -> Partition:
     """Divide rows of numbers and categories into `k` clusters (Huang, 1998).
@@ -38,6 +40,7 @@ def kprototypes(
             that a column of either kind counts about as much.
         scale: Standardise the numeric columns, so that their units do not matter.
         missing: Leave out a row that lacks a category, or take the gap for one.
+        sample: Use only this many rows, drawn at random by `seed`.
         seed: Fixes the starts.
 
     >>> import betahat as bh
@@ -53,7 +56,8 @@ def kprototypes(
         if gamma > 1e100:
             raise OptionError(f"The option gamma is {gamma:g}, too large to add up. Use kmodes.")
     with working("Clustering"):
-        points = Points.of(data, columns, "mixed", scale=scale, missing=missing)
+        source = hold("kprototypes", data, sample, seed, columns=columns).source
+        points = Points.of(source, columns, "mixed", scale=scale, missing=missing)
         return partition(kprototypes, points, k, gamma or balanced_gamma(points), options)
 
 

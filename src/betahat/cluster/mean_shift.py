@@ -24,6 +24,7 @@ from betahat.core.values import Cell, Finding
 from betahat.data.opening import Data, Frame, as_frame
 from betahat.data.selection import Names
 from betahat.data.source import scattered
+from betahat.formula.holding import hold
 from betahat.results.result import call_text, given_options
 
 # The density is that of a sample of at most this many rows, and of fewer if they are wide.
@@ -39,6 +40,7 @@ def mean_shift(
     bandwidth: float | None = None,
     starts: int = 500,
     scale: bool = True,
+    sample: int | None = None,
 ) -> "MeanShift":
     """Cluster by mean shift with a flat kernel (Comaniciu and Meer, 2002). Base R has none.
 
@@ -53,6 +55,7 @@ def mean_shift(
             which the number of clusters stays the same.
         starts: The most rows to climb from. Of more rows, starts are spread over the data.
         scale: Standardise the columns, so that `bandwidth` is in standard deviations.
+        sample: Use only this many rows, drawn at random.
 
     >>> import betahat as bh
     >>> fit = bh.mean_shift({"x": [1, 2, 3, 4, 31, 32, 33]}, bandwidth=5, scale=False)
@@ -62,7 +65,8 @@ def mean_shift(
     require_number("bandwidth", 1 if bandwidth is None else bandwidth)
     require_count("starts", starts)
     with working("Climbing to the modes"), serial_blas():
-        points = Points.of(data, columns, "numeric", scale=scale)
+        source = hold("mean_shift", data, sample, columns=columns).source
+        points = Points.of(source, columns, "numeric", scale=scale)
         x = _sample(points)
         distinct = Distinct.of(x).x
         ladder = Ladder.of(distinct) if bandwidth is None else None
@@ -76,6 +80,7 @@ def mean_shift(
     findings = _findings(np.bincount(clusters)[1:], ladder, far, moves)
     named = columns if columns is None else list(points.space.names)
     options = {"columns": named, "bandwidth": bandwidth, "starts": starts, "scale": scale}
+    options["sample"] = sample
     return MeanShift(
         members=as_members(points, clusters),
         bandwidth=radius,

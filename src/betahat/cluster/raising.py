@@ -16,6 +16,7 @@ from betahat.data.columns import as_labels, level_text
 from betahat.data.opening import Data
 from betahat.data.selection import chosen
 from betahat.data.source import Source
+from betahat.formula.holding import hold, rows_to_hold
 from betahat.kernels.pairs.layout import Metric
 from betahat.results.result import call_text
 
@@ -35,17 +36,18 @@ def raised(
     `admit` refuses too many rows, given their number and whether the distance may be Euclidean.
     """
     distance, columns, names = map(options.get, ("distance", "columns", "names"))
-    scale = options.get("scale", True)
+    scale, sample = options.get("scale", True), options.get("sample")
     if not isinstance(names, str | None):
         raise OptionError(
             f"The option names must be a column's name, but it is of type {type(names).__name__}."
         )
     with working("Measuring distances"):
-        rows = opened(data, distance, columns, scale)
+        rows = opened(data, distance, columns, scale, sample)
         if isinstance(rows, Source):
-            admit(rows.n_rows, distance in (None, "euclidean"))
+            admit(rows_to_hold(rows, sample), distance in (None, "euclidean"))
             if columns is not None:
                 options = options | {"columns": (columns := chosen(rows, columns))}
+            rows = hold("hierarchy", rows, sample, columns=columns).source
             aside = rows.resolve(names) if names and columns is None else None
             rows = measured(rows, distance, columns, scale, aside)
         points = rows.points

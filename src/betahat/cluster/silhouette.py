@@ -23,9 +23,11 @@ from betahat.data.columns import Level, level_text
 from betahat.data.opening import Data, Frame, frame_beside
 from betahat.data.selection import Names, chosen
 from betahat.data.source import Source
+from betahat.formula.holding import Holding, hold, offer, rows_to_hold
 from betahat.kernels.pairs.layout import ROOT, SQUARES, Metric
 from betahat.results.result import NOT_SAVED, Result, call_text, given_options
 
+MOST_ROWS, _AMPLE = 5_000_000, 50_000
 _DRAWN = 1_000
 # Kaufman and Rousseeuw's reading of the mean width, for Euclidean distances.
 _STRUCTURE = ((0.7, "strong"), (0.5, "reasonable"), (0.25, "weak"), (-2.0, "little or no"))
@@ -38,6 +40,7 @@ def silhouette(
     columns: Names = None,
     distance: Distance | None = None,
     scale: bool = True,
+    sample: int | None = None,
 ) -> "Silhouette":
     """Measure how much nearer each row is to its own cluster than to the next.
 
@@ -50,6 +53,7 @@ def silhouette(
         labels: A cluster for each row, or the name of a column of them, which is then not measured.
             Rows with no label are left out.
         columns: As for `hclust`, and so are `distance` and `scale`.
+        sample: Use only this many rows, drawn at random.
 
     >>> import betahat as bh
     >>> found = bh.silhouette({"x": [0, 1, 4, 6], "g": ["a", "a", "b", "b"]}, "g")
@@ -57,27 +61,58 @@ def silhouette(
     array([0.8 , 0.75, 0.43, 0.64])
     """
     given = given_options(silhouette, {"columns": columns, "distance": distance, "scale": scale})
+    drawing = given_options(silhouette, {"sample": sample})
     levels: tuple[Level, ...]
     with working("Measuring silhouettes"):
         if isinstance(data, Result):
             rows = _of_result(data, given if labels is None else {"labels": labels})
             assert isinstance(data, Clustering)
-            members, levels = data.members, tuple(range(1, data.sizes.size + 1))
-            call = call_text("silhouette", data)
+            rows, members = _sampled(rows, data.members, sample)
+            levels = tuple(range(1, data.sizes.size + 1))
+            call = call_text("silhouette", data, **drawing)
         else:
-            table = opened(data, distance, columns, scale)
+            table = opened(data, distance, columns, scale, sample)
+            if isinstance(table, Source):
+                columns = None if columns is None else chosen(table, columns)
+                held = _hold(table, sample, columns)
+                table, labels = held.source, held.following("labels", labels)
             source = table if isinstance(table, Source) else table.points.source
             name, members, levels = given_labels(source, labels, named=source is table)
             if columns is not None:
-                given["columns"] = columns = chosen(source, columns)
+                given["columns"] = columns
             _require_two(members, levels)
             rows = (
                 measured(table, distance, columns, scale, name, members > 0)
                 if isinstance(table, Source)
                 else table
             )
-            call = call_text("silhouette", source, labels=name or np.empty(0), **given)
+            call = call_text("silhouette", source, labels=name or np.empty(0), **given, **drawing)
         return _summarised(rows, members[rows.points.index], levels, call)
+
+
+def _hold(source: Source, sample: int | None, columns: Names) -> Holding:
+    if (n := rows_to_hold(source, sample)) > MOST_ROWS:
+        raise DataError(
+            f"A silhouette of {n:,} rows has {n * (n - 1) // 2:,} distances, which would take many "
+            f"hours. The limit is {MOST_ROWS:,} rows. {offer(_AMPLE)}"
+        )
+    return hold("silhouette", source, sample, columns=columns)
+
+
+def _sampled(rows: Measured, members: Ints, sample: int | None) -> tuple[Measured, Ints]:
+    """A clustering's points and members, within a sample of its table."""
+    points = rows.points
+    held = _hold(points.source, sample, points.space.names or None)
+    if held.rows is None:
+        return rows, members
+    if rows.distance == "precomputed":
+        raise OptionError("A tree of given distances is used whole. Leave out the option sample.")
+    kept = np.isin(points.index, held.rows)
+    points = narrowed(points, kept)
+    index, findings = held.rows.searchsorted(points.index), held.source.origin.findings[-1:]
+    points = replace(points, source=held.source, index=index, findings=findings)
+    metric = taken(rows.metric, np.flatnonzero(kept))
+    return replace(rows, points=points, metric=metric), members[held.rows]
 
 
 def widths(x: Floats, codes: Ints, gamma: float, clusters: Ints) -> Floats:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from betahat.cluster.capacity import distinct_at_top
 from betahat.cluster.clustering import OfPoints
 from betahat.cluster.colouring import colour_column, numeric_columns, scatter
 from betahat.cluster.density import nearest, openmp_threads
@@ -21,9 +22,10 @@ from betahat.core.output import PathLike
 from betahat.core.progress import working
 from betahat.core.threads import serial_blas
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
-from betahat.data.opening import Data, Frame, frame_beside, open_source
+from betahat.data.opening import Data, Frame, frame_beside
 from betahat.data.selection import Names
-from betahat.data.source import scattered
+from betahat.data.source import Source, scattered
+from betahat.formula.holding import hold, offer
 from betahat.results.result import call_text, given_options
 
 if TYPE_CHECKING:
@@ -49,6 +51,7 @@ def tsne(
     iterations: int = 1_000,
     scale: bool = True,
     by: str | None = None,
+    sample: int | None = None,
     seed: int = 0,
 ) -> "Tsne":
     """Map the rows by Barnes-Hut t-SNE (van der Maaten, 2014), like R's `Rtsne::Rtsne`.
@@ -65,6 +68,7 @@ def tsne(
         iterations: The most steps, of which the first 250 only sort the rows roughly.
         scale: Standardise the columns.
         by: A column that colours the map. It is analysed only if `columns` names it.
+        sample: Use only this many rows, drawn at random by `seed`.
         seed: Fixes the jitter that is added to the start, which is the principal components.
 
     >>> import betahat as bh
@@ -77,13 +81,19 @@ def tsne(
     require_count("iterations", iterations, 300)
     require_count("seed", seed, 0)
     with working("Mapping the rows"), serial_blas():
-        source = open_source(data)
-        chosen = numeric_columns(source, columns, by := colour_column(source, by))
+        most = MOST_ROWS[dimensions]
+        source = hold("tsne", data, sample, seed, columns=columns, most=lambda _: most).source
+        by = colour_column(source, by)
+        _require_few_rows(
+            source, distinct_at_top(source, columns, lambda _: most, by)[0], dimensions
+        )
+        chosen = numeric_columns(source, columns, by)
         points = Points.of(source, chosen.numeric, "numeric", scale=scale)
         distinct = Distinct.of(points.x)
         n = len(distinct.x)
         heeded = float(min(30, (n - 1) // 3) if perplexity is None else perplexity)
-        _require_feasible(n, heeded, dimensions)
+        _require_few_rows(source, n, dimensions)
+        _require_feasible(n, heeded)
         x, start = _prepared(distinct.x, int(dimensions), int(seed))
         model = _fitted(x, start, heeded, int(iterations))
         places = model.embedding_.astype(float)
@@ -92,7 +102,7 @@ def tsne(
     points = replace(points, space=replace(points.space, left_out=left_out))
     named = columns if columns is None else chosen.numeric
     options: dict[str, Any] = {"columns": named, "perplexity": perplexity, "dimensions": dimensions}
-    options |= {"iterations": iterations, "scale": scale, "by": by, "seed": seed}
+    options |= {"iterations": iterations, "scale": scale, "by": by, "sample": sample, "seed": seed}
     findings = (*chosen.findings, *points.findings, *_crowding(n, heeded), _READING)
     return Tsne(
         coordinates=points.per_row(places[distinct.places], np.nan),
@@ -109,16 +119,20 @@ def tsne(
     )
 
 
-def _require_feasible(n: int, perplexity: float, dimensions: int) -> None:
+def _require_few_rows(source: Source, n: int, dimensions: int) -> None:
+    if n > (most := MOST_ROWS[dimensions]):
+        raise FitError(
+            f"The data has {source.estimated_rows:,} rows, of which at least {n:,} are distinct, "
+            f"and the limit for a map in {dimensions} dimensions is {most:,}. {offer(most)} Or use "
+            "pca."
+        )
+
+
+def _require_feasible(n: int, perplexity: float) -> None:
     if n < _FEWEST_ROWS:
         raise FitError(
             f"A map needs at least {_FEWEST_ROWS} distinct rows, and the data has {n}. "
             "Use more rows, or pca."
-        )
-    if n > MOST_ROWS[dimensions]:
-        raise FitError(
-            f"The data has {n:,} distinct rows, and the limit for a map in {dimensions} dimensions "
-            f"is {MOST_ROWS[dimensions]:,}. Map a sample of the rows, or use pca."
         )
     most = min(n - 1, MOST_PAIRS // (3 * n))
     if not 1 <= perplexity <= most:

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,10 +35,13 @@ def memory_limit() -> float:
     )
 
 
-def require_memory(work: str, size: float, remedy: str = SAMPLE_THE_FILE) -> None:
+def require_memory(
+    work: str, size: float, remedy: str | Callable[[], str] = SAMPLE_THE_FILE
+) -> None:
     """`work` begins a sentence, as in "A forest of 9,000,000 rows", and would take `size` bytes."""
     # Asking the system takes longer than a small fit does.
     if (size > 1e8 or "BETAHAT_MEMORY" in os.environ) and size > (limit := memory_limit()):
+        remedy = remedy() if callable(remedy) else remedy
         raise DataError(
             f"{work} would take about {number(size / 1e9, 3)} GB of memory, and the limit is "
             f"{number(limit / 1e9, 3)} GB. {remedy} The variable BETAHAT_MEMORY sets another limit."

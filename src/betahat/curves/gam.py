@@ -18,8 +18,9 @@ from betahat.curves.additive.inference import Freedom, smooth_test
 from betahat.curves.additive.model import AdditiveModel
 from betahat.curves.additive.smooths import AdditiveDesign, with_smooths
 from betahat.curves.additive.terms import requests_of, take_smooths
-from betahat.data.opening import Data, open_source
+from betahat.data.opening import Data
 from betahat.formula.frame import ModelFrame, frame_of
+from betahat.formula.holding import hold
 from betahat.formula.specification import PerRow, per_row, specify, with_offset
 from betahat.numeric.families import Family
 from betahat.regression import glm_fitting
@@ -45,6 +46,7 @@ def gam(
     weights: PerRow = None,
     offset: PerRow = None,
     theta: float | None = None,
+    sample: int | None = None,
 ) -> Any:
     """Fit a model with smooth terms, whose smoothness is estimated (Wood, 2011).
 
@@ -63,6 +65,7 @@ def gam(
         weights: Prior weights: a column's name, an expression of columns, or the values.
         offset: A term whose coefficient is fixed at 1, such as "log(exposure)".
         theta: The negative binomial's shape, if it is known. By default it is estimated.
+        sample: Use only this many rows, drawn at random. Only "backfit" holds its rows.
 
     >>> import betahat as bh
     >>> fit = bh.gam("body_mass_g ~ s(bill_length_mm) + sex", bh.datasets.penguins())
@@ -78,7 +81,9 @@ def gam(
     if select and how == "backfit":
         raise OptionError('The option select needs method="reml" or "gcv".')
     with working("Fitting the model"):
-        source, given = open_source(data), given_options(gam, options)
+        held = hold("backfit" if how == "backfit" else "gam", data, sample, formula=formula)
+        source, given = held.source, given_options(gam, options)
+        weights, offset = held.following("weights", weights), held.following("offset", offset)
         if how == "backfit":
             from betahat.curves.backfit.fit import backfit
 

@@ -24,6 +24,7 @@ from betahat.curves.local.spans import (
 )
 from betahat.data.opening import Data, open_source
 from betahat.formula.frame import ModelFrame, frame_of
+from betahat.formula.holding import hold
 from betahat.formula.specification import PerRow, per_row, specify
 from betahat.numeric.families import GAUSSIAN
 from betahat.regression.outcome import numeric_response
@@ -42,6 +43,7 @@ def loess(
     iterations: int = 4,
     surface: Literal["interpolate", "direct"] = "interpolate",
     scale: bool = True,
+    sample: int | None = None,
 ) -> LocalRegression:
     """Fit a smooth curve or surface by local polynomials (Cleveland, Devlin and Grosse, 1988).
 
@@ -63,6 +65,7 @@ def loess(
             takes time in proportion to n², and extrapolates.
         scale: Divide several predictors by their 10% trimmed standard deviations. This is R's
             `normalize`.
+        sample: Use only this many rows, drawn at random.
 
     >>> import betahat as bh
     >>> fit = bh.loess("body_mass_g ~ flipper_length_mm", bh.datasets.penguins())
@@ -78,7 +81,8 @@ def loess(
     require_flag("scale", scale)
     degree, rounds = int(degree), int(iterations) if family == "symmetric" else 1
     with working("Fitting the curve"):
-        frame = _frame(formula, data, weights)
+        held = hold("loess", data, sample, formula=formula)
+        frame = _frame(formula, held.source, held.following("weights", weights))
         names, lenient = list(frame.design.variables), frame.source.resampled
         columns = frame.collect(
             lambda rows: [rows.index, rows.y, rows.counted_weights, *map(rows.values.get, names)]  # type: ignore[list-item]
@@ -103,7 +107,7 @@ def loess(
         loess,
         {"span": spans if len(spans) > 1 else spans[0] if spans else "cv", "degree": degree}
         | {"weights": weights, "family": family, "iterations": iterations}
-        | {"surface": surface, "scale": scale},
+        | {"surface": surface, "scale": scale, "sample": sample},
     )
     model = LocalRegression(
         formula=frame.specification.text,

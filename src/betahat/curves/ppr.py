@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from betahat.classify.borrowed.features import Features
+from betahat.classify.borrowed.features import Features, most_rows
 from betahat.core.arrays import Floats
 from betahat.core.errors import DataError, FitError, OptionError, quoted
 from betahat.core.options import require_choice, require_count
@@ -19,6 +19,7 @@ from betahat.curves.pursuit.sample import Sample
 from betahat.curves.pursuit.search import Search
 from betahat.data.columns import level_text
 from betahat.data.opening import Data
+from betahat.formula.holding import hold
 from betahat.formula.response import Target, target_of
 from betahat.formula.specification import PerRow
 from betahat.results.fields import learner_fields
@@ -39,6 +40,7 @@ def ppr(
     iterations: int = 200,
     weights: PerRow = None,
     task: Literal["regression"] | None = None,
+    sample: int | None = None,
     seed: int = 0,
 ) -> ProjectionPursuit:
     """Fit a sum of smooth functions of linear combinations (Friedman and Stuetzle, 1981).
@@ -57,6 +59,7 @@ def ppr(
         iterations: The most iterations of the final fit.
         weights: A column, or a value for each row.
         task: "regression" takes a response of two numbers for a number, and not for classes.
+        sample: Use only this many rows, drawn at random by `seed`.
         seed: Fixes the folds, the random starts and the rows that a large table is searched on.
 
     >>> import betahat as bh
@@ -69,7 +72,8 @@ def ppr(
     options = {name: x for name, x in locals().items() if name not in ("formula", "data")}
     _require_options(options)
     with working("Pursuing projections"), serial_blas():
-        target = _target(formula, data, task, weights)
+        held = hold("ppr", data, sample, seed, formula=formula, most=most_rows)
+        target = _target(formula, held.source, task, held.following("weights", weights))
         features, x, y = Features.learn(target.frame, scale=True)
         w = np.ones(y.size)
         if weights is not None:
@@ -78,23 +82,23 @@ def ppr(
         centre, mean = np.ones(y.size) @ x / y.size, float(w @ y) / y.size
         spread = float(np.sqrt(w @ (y - mean) ** 2 / y.size))
         x -= centre
-        sample = Sample.of(x, (y - mean) / spread, w)
+        table = Sample.of(x, (y - mean) / spread, w)
         choice = None
-        if terms is None and sample.n >= _FEWEST_TO_CHOOSE:
-            choice = choose(sample, max_terms, folds, seed)
+        if terms is None and table.n >= _FEWEST_TO_CHOOSE:
+            choice = choose(table, max_terms, folds, seed)
         count = choice.terms if choice else int(terms or 1)
         most = choice.most if choice else int(max_terms or count + 1)
-        search = Search(sample, seed)
+        search = Search(table, seed)
         for done in range(most):
             report_stage(f"Adding term {done + 1} of {most}")
             search.grow(spare=done >= count)
         report_stage("Refitting")
         search.prune(count)
         fit = search.finished(count, iterations)
-        shape, variances = _presented(fit.ridges, sample, centre, mean, spread)
+        shape, variances = _presented(fit.ridges, table, centre, mean, spread)
     noticed = [
-        *findings.about_columns(sample, features),
-        *findings.about_rows(sample, count, guessed=not (terms or choice)),
+        *findings.about_columns(table, features),
+        *findings.about_rows(table, count, guessed=not (terms or choice)),
         *findings.about_terms(shape["ridges"], variances, fit.converged, iterations),
         *(findings.about_choice(choice) if choice else ()),
     ]
@@ -106,7 +110,7 @@ def ppr(
         max_terms=most,
         choice=choice,
         variance=spread**2,
-        training_error=fit.rss / sample.n * spread**2,
+        training_error=fit.rss / table.n * spread**2,
         converged=fit.converged,
         **shape,
         **learner_fields(ppr, target, noticed, options),

@@ -21,6 +21,7 @@ from betahat.documents.analyser import Analyser, Ngrams, StopWords
 from betahat.documents.collection import options_of, require_room, text_call
 from betahat.documents.labeller import TextClassifier, emphasised
 from betahat.documents.vocabulary import Limits, Vocabulary
+from betahat.formula.holding import require_room_for
 from betahat.formula.response import Target, target_of
 from betahat.formula.syntax import Name
 from betahat.numeric import sparse
@@ -77,6 +78,7 @@ def classifier(
     limits = Limits(min_documents, max_share, max_terms)
     with working("Reading the documents"):
         given = open_documents(data, column, aside=[label])
+        require_room_for("terms", given.source)
         target, rows, name = _labelled(given, label)
         source, classes = target.frame.source, target.classes
         used = Documents(source if rows.size == len(given) else Subset(source, rows), given.column)

@@ -15,6 +15,7 @@ from betahat.documents.collection import (
 )
 from betahat.documents.searcher import Index, appended, count_empty, read_documents
 from betahat.documents.vocabulary import IDF, TF, Idf, Tf, Vocabulary, require_terms
+from betahat.formula.holding import require_room_for
 
 
 def index(
@@ -69,6 +70,7 @@ def index(
         raise OptionError("The option tf is for the scoring 'tfidf', and k1 and b are for 'bm25'.")
     with working("Indexing"):
         documents = open_documents(data, column, aside=[id])
+        require_room_for("terms", documents.source)
         ids, analyser = documents.ids(id), Analyser.of(documents, options)
         bags, excerpts = read_documents(documents, analyser)
         require_terms(bags, documents.column)

@@ -23,6 +23,7 @@ from betahat.documents.languages import CODES, NONE, named
 from betahat.documents.lexicons import english, own_lexicon
 from betahat.documents.scorer import Scorer
 from betahat.documents.stop_words import negations_of
+from betahat.formula.holding import require_room_for
 from betahat.results.result import is_short
 
 _KINDS = ("negative", "neutral", "positive")
@@ -65,6 +66,7 @@ def sentiment(
     require_flag("stem", stem)
     with working("Reading the documents"):
         documents = open_documents(data, column, aside=[id], single=True)
+        require_room_for("sentiment", documents.source)
         spoken = language_of(documents) if language is None else named(language)
         if lexicon is None and spoken != "english" and (language or spoken != NONE):
             raise OptionError(

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from betahat.core.progress import working
-from betahat.data.documents import open_documents
+from betahat.data.documents import Documents, open_documents
 from betahat.data.opening import Data
 from betahat.documents.analyser import OPTIONS, Analyser, Ngrams, StopWords
 from betahat.documents.counting import Reader
+from betahat.formula.holding import require_room_for
 
 
 def tokenize(
@@ -54,6 +55,8 @@ def tokenize(
     with working("Reading the documents"):
         listed = single or (isinstance(data, list | tuple) and {*map(type, data)} <= {str})
         documents = [[data] if single else data] if listed else open_documents(data, column)
+        if isinstance(documents, Documents):
+            require_room_for("tokenize", documents.source)
         lists = term_lists(documents, Analyser.of(documents, options))
     return lists[0] if single else lists
 

@@ -32,6 +32,7 @@ from betahat.documents.collection import (
     text_call,
 )
 from betahat.documents.vocabulary import Limits, Vocabulary
+from betahat.formula.holding import require_room_for
 from betahat.numeric import sparse
 
 _NAMES = {
@@ -92,6 +93,7 @@ def topics(
     require_count("seed", seed, 0)
     with working("Reading the documents"):
         documents = open_documents(data, column, aside=[id])
+        require_room_for("terms", documents.source)
         least = 1 + (len(documents) >= _MANY_DOCUMENTS) if min_documents is None else min_documents
         limits, ids = Limits(least, max_share, max_terms), documents.ids(id)
         analyser, counted = Analyser.of(documents, options), method in ("lda", "plsa")

@@ -16,6 +16,7 @@ from betahat.documents.analyser import Analyser, Ngrams, StopWords
 from betahat.documents.collection import about_documents, options_of, text_call
 from betahat.documents.vectors import Vectors, groups_in
 from betahat.documents.vocabulary import Idf, Limits, Tf, Vocabulary
+from betahat.formula.holding import require_room_for
 from betahat.numeric.sparse import by_row, row_sizes
 
 
@@ -77,6 +78,7 @@ def vectorize(
         tf, idf = "binary" if weighting == "binary" else "raw", "none"
     with working("Reading the documents"):
         documents = open_documents(data, column, aside=(id, by))
+        require_room_for("terms", documents.source)
         ids, analyser = documents.ids(id), Analyser.of(documents, options)
         by, groups, names = groups_in(documents.source, by)
         vocabulary, weights = Vocabulary.learn(documents, analyser, limits, tf, idf, normalize)

@@ -19,8 +19,9 @@ from betahat.ensembles.bagged import Bagging
 from betahat.ensembles.bags import OutOfBag, Units, takes_copies
 from betahat.ensembles.ensemble import event_of
 from betahat.ensembles.joint import joint_design, joint_frame
-from betahat.ensembles.named import procedure_named
+from betahat.ensembles.named import MODELS, procedure_named
 from betahat.formula.frame import ModelFrame
+from betahat.formula.holding import Holding, hold, require_room_for
 from betahat.formula.response import Task
 from betahat.formula.specification import PerRow
 from betahat.results.refitting import Seen, procedure_of, quietly
@@ -41,6 +42,7 @@ def bagging(
     weights: PerRow = None,
     task: Task = None,
     positive: Level | None = None,
+    sample: int | None = None,
     seed: int = 0,
     **options: Any,
 ) -> Any:
@@ -63,6 +65,7 @@ def bagging(
         weights: The rows' weights, for a model that takes them.
         task: "classification" or "regression", for a model that can do either.
         positive: Which of two classes is the event. By default the later.
+        sample: Use only this many rows, drawn at random by `seed`.
         seed: Fixes the samples, and whatever is random in the model.
         options: The model's own, such as `k=7`. Trees take `max_depth`, `min_split` and `min_leaf`.
 
@@ -78,6 +81,7 @@ def bagging(
     if not isinstance(formula, str):
         procedure_of(formula, "Without a formula, bagging")
         others = {"data": data, "model": model, "weights": weights, "task": task, **options}
+        others["sample"] = sample
         for name in (name for name, x in others.items() if x is not None):
             raise OptionError(
                 f"A fitted model is bagged with its own data and options, so bagging cannot take "
@@ -87,13 +91,33 @@ def bagging(
     if data is None:
         raise OptionError('With a formula, bagging needs the data too: bagging("y ~ .", data).')
     if model is None or getattr(model, "__name__", str(model)) == "tree":
-        trees = Procedure(bagging_, formula, {"bags": bags, "seed": seed, **shared})
+        trees = Procedure(
+            bagging_, formula, {"bags": bags, "sample": sample, "seed": seed, **shared}
+        )
         return trees.changed(options).run(open_source(data))
     with working("Bagging"):
+        held = _hold(getattr(model, "__name__", str(model)), formula, data, bags, sample, seed)
+        own = shared | {"weights": held.following("weights", weights)}
         report_stage("Fitting the model to all the rows")
         with quietly():
-            fit = _single(model, formula, data, shared, options)
-        return _bagging(fit, bags=bags, positive=positive, seed=seed)
+            fit = _single(model, formula, held.source, own, options)
+        bagged = _bagging(fit, bags=bags, positive=positive, seed=seed)
+    if sample is None:
+        return bagged
+    # The call of the model alone cannot say how its rows were drawn.
+    given = _given(model=model, bags=bags, **shared, sample=sample, seed=seed)
+    return replace(bagged, call=call_text("bagging", formula, held.source, **given, **options))
+
+
+def _hold(
+    model: str, formula: str, data: Data, bags: int, sample: int | None, seed: int
+) -> Holding:
+    def kept(n: int, width: int) -> float:
+        return 8 * n * (width + 1) * bags * (model == "knn")
+
+    # A formula of nls, or of the user's own function, may name what is no column.
+    written = formula if model in MODELS and model != "nls" else None
+    return hold("bagging", data, sample, seed, formula=written, more=kept)
 
 
 def _require_counts(bags: int, seed: int) -> None:
@@ -155,6 +179,7 @@ def bagging_(
     task: Task,
     positive: Level | None,
     seed: int,
+    sample: int | None = None,
     max_depth: int | None = None,
     min_split: int | None = None,
     min_leaf: int = 1,
@@ -165,6 +190,7 @@ def bagging_(
     _require_counts(bags, seed)
     options: dict[str, Any] = {"weights": weights, "task": task, "positive": positive, "seed": seed}
     options |= {"max_depth": max_depth, "min_split": min_split, "min_leaf": min_leaf}
+    options["sample"] = sample
     fit = forest(formula, data, trees=bags, mtry="all", **options)
     call = call_text("bagging", formula, data, **_given(bags=bags, **options))
     # Left to choose, a resample with only two values of a number would take them for classes.
@@ -176,6 +202,8 @@ def _bagging(fit: Supervised, *, bags: int, positive: Level | None, seed: int) -
     _require_counts(bags, seed)
     procedure, event = procedure_of(fit, "bagging"), event_of(fit, positive)
     fit.require_tabular("bagging")
+    own = fit.training_rows("bagging")
+    require_room_for("bagging", own.source, len(own.design.variables))
     members: list[Supervised] = []
     constants: list[float] = []
     failures: list[BetahatError] = []
@@ -195,7 +223,6 @@ def _bagging(fit: Supervised, *, bags: int, positive: Level | None, seed: int) -
         if len(failures) == bags:
             raise FitError(f"The model fails in every one of the {bags:,} bags. {failures[0]}")
         frame, single = _frame(fit, members), replace(units.single(), findings=())
-    own = fit.training_rows("bagging")
     options = {"bags": int(bags), "positive": positive, "seed": int(seed)}
     return announced(
         Bagging(

@@ -12,11 +12,14 @@ from betahat.core.numbers import number
 from betahat.core.options import require_choice
 from betahat.core.progress import report_stage, working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
+from betahat.data.opening import open_source
 from betahat.data.source import Source
-from betahat.evaluate.cross_validate import scheme, score_chart
+from betahat.evaluate.cross_validate import require_room_to_fold, scheme, score_chart
 from betahat.evaluate.plan import Options, Plan, Trial
 from betahat.evaluate.scores import HEADINGS, FoldScores, best_of
+from betahat.formula.holding import require_room_for
 from betahat.formula.response import target_of
+from betahat.formula.specification import specify
 from betahat.numeric import tails
 from betahat.results.fingerprints import fingerprints
 from betahat.results.refitting import numbered, procedure_of, quietly
@@ -73,6 +76,8 @@ def compare(
             models, findings, arguments = _tried(fits, methods)
         else:
             models, findings, arguments = _named(fits, methods), [], fits
+        for model in models.values():
+            require_room_to_fold(model)
         # Trees can use rows with gaps, but all must be judged on the rows that every method can.
         first = min(models.values(), key=lambda x: x.training_rows("compare").survey.n * automatic)
         plan = Plan.of(first, options)
@@ -143,7 +148,9 @@ def _tried(
 
     if len(arguments) != 2:
         raise OptionError('With a formula, compare needs the data too: compare("y ~ .", data).')
-    target = target_of(arguments[0], arguments[1], None)
+    table = open_source(arguments[1])
+    require_room_for("cross_validate", table, len(specify(arguments[0], table).predictors))
+    target = target_of(arguments[0], table, None)
     suited, source, n = suited_to(len(target.classes)), target.frame.source, target.frame.survey.n
     models, findings, errors = {}, list(target.findings), []
     for name in suited if methods is None else [methods] if isinstance(methods, str) else methods:

@@ -17,6 +17,7 @@ from betahat.data.opening import Frame, frame_beside
 from betahat.data.source import Source
 from betahat.evaluate.plan import Options, Plan, Trial
 from betahat.evaluate.scores import HEADINGS, FoldScores, best_of
+from betahat.formula.holding import require_room_for
 from betahat.results.refitting import procedure_of, quietly
 from betahat.results.result import NOT_SAVED, Result, call_text
 from betahat.results.supervised import Procedure, Supervised
@@ -73,6 +74,7 @@ def cross_validate(
     settings = [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
     candidates = [procedure.changed(setting) for setting in settings]
     with working("Cross-validating"):
+        require_room_to_fold(fit)
         plan = Plan.of(fit, options)
         chosen = plan.chosen_metric(metric)
         labels = [", ".join(f"{name}={x!r}" for name, x in setting.items()) for setting in settings]
@@ -101,6 +103,11 @@ def cross_validate(
         library=fit.library,
         call=call,
     )
+
+
+def require_room_to_fold(fit: Supervised) -> None:
+    frame = fit.training_rows("Cross-validation")
+    require_room_for("cross_validate", frame.source, len(frame.design.variables))
 
 
 def _lists(grid: Mapping[str, Iterable[Any]] | None) -> dict[str, list[Any]]:

@@ -21,6 +21,7 @@ from betahat.data.source import LARGEST_BLOCK, Source, require_rows
 from betahat.evaluate.binning import Bins, binned
 from betahat.evaluate.cases import levels_in, positions_among, whole_column
 from betahat.formula.frame import lost_rows
+from betahat.formula.holding import require_room_for
 from betahat.formula.response import class_position, constant_response
 from betahat.formula.specification import specify
 from betahat.results.result import NOT_SAVED, Result, call_text
@@ -60,6 +61,7 @@ def information_value(
             f"Information value judges columns one at a time, so the formula '{formula}' must "
             "list some, joined by '+', with no interaction or offset."
         )
+    require_room_for("information_value", source)
     with working("Binning the columns"):
         labels = as_labels(whole_column(spec.response, source))
         classes = levels_in(spec.response, labels)

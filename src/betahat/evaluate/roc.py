@@ -16,13 +16,15 @@ from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Finding, Page
 from betahat.data.columns import Level, level_text
-from betahat.data.opening import Data, Frame, as_frame
+from betahat.data.opening import Data, Frame, as_frame, open_source
+from betahat.data.source import Source
 from betahat.evaluate import roc_curves, roc_display
 from betahat.evaluate.cases import Cases, chances, number_column, require_classifier
 from betahat.evaluate.judgement import Judgement
 from betahat.evaluate.ranking import Ranking
 from betahat.evaluate.rates import cell
 from betahat.formula.evaluation import columns_of
+from betahat.formula.holding import require_room_for
 from betahat.formula.specification import PerRow, per_row
 from betahat.numeric import tails
 from betahat.results.result import NOT_SAVED, call_text
@@ -70,7 +72,7 @@ def roc(
     require_fraction("level", level)
     prices = None if costs is None else _prices(costs)
     with working("Ranking the predictions"):
-        cases = Cases.of(fit, data, weights)
+        cases = Cases.of(fit, _opened(fit, data), weights)
         rival = None
         if against is not None and not isinstance(against, str):
             rival = require_classifier(against, "The option against")
@@ -110,6 +112,17 @@ def roc(
         call=call_text("roc", *arguments, **options, level=None if level == 0.95 else level),
         **common,
     )
+
+
+def _opened(fit: Supervised | str, data: Data | None) -> Source | None:
+    """The data if any is given, once it is known that the rows to rank would fit."""
+    if data is None:
+        if isinstance(fit, Supervised) and fit.frame:
+            require_room_for("roc", fit.frame.source)
+        return None
+    source = fit.opened(data) if isinstance(fit, Supervised) else open_source(data)
+    require_room_for("roc", source)
+    return source
 
 
 def _prices(costs: object) -> tuple[float, float]:

@@ -16,6 +16,7 @@ from betahat.data.opening import Data, Frame, open_source
 from betahat.data.source import Source, require_rows
 from betahat.data.subset import Subset
 from betahat.evaluate.folds import column_at, deal, groups_of, strata_of
+from betahat.formula.holding import require_room_for
 from betahat.results.result import NOT_SAVED, Result, call_text
 
 _MOST_STRATA, _MOST_DRAWN = 1_000, 30
@@ -50,6 +51,7 @@ def split(
     (require_count if isinstance(test, Integral) else require_fraction)("test", test)
     require_count("seed", seed, 0)
     require_rows(source := open_source(data))
+    require_room_for("split", source)
     n, rows = source.n_rows, np.arange(source.n_rows)
     share = test / n if test >= 1 else test
     if not 1 <= int(n * share + 0.5) < n:

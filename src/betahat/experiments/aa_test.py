@@ -25,6 +25,7 @@ from betahat.experiments.online.metrics import Metrics, metrics_of
 from betahat.experiments.online.tallies import Reading, tally
 from betahat.experiments.online.units import repeated_units, roll_up
 from betahat.formula.evaluation import columns_of
+from betahat.formula.holding import require_room_for
 from betahat.numeric.proportions import wilson_limits
 from betahat.results.result import NOT_SAVED, Result, call_text, given_options
 
@@ -75,6 +76,8 @@ def aa_test(
     with working("Splitting at random"):
         whole = source = open_source(data)
         require_rows(source)
+        if variant is not None or unit is not None:
+            require_room_for("aa_test", source)
         own = metrics_of(metrics, None, source, unit is not None)
         if names := [metric.name for metric in own if metric.quantile]:
             raise OptionError(

@@ -79,7 +79,7 @@ def mann_whitney(
     data, mu = null_value(formula, data, mu)
     centre = finite("mu", mu)
     with working("Ranking the values"):
-        samples = samples_of(formula, data, paired=paired, id=id)
+        samples = samples_of(formula, data, paired=paired, id=id, ranked=True)
         require_two(samples, "mann_whitney", _MORE_GROUPS)
         series = samples.whole(range(len(samples.names) + (samples.layout == "paired")))
         with crunching(sum(map(len, series))):

@@ -30,6 +30,7 @@ from betahat.explore.summaries import (
     histogram,
     level_figures,
 )
+from betahat.formula.holding import require_room_for
 from betahat.results.result import NOT_SAVED, Result, call_text
 
 _QUANTILES = ("min", "q1", "median", "q3", "max")
@@ -65,6 +66,7 @@ def describe(data: Data, *, columns: Names = None, by: str | None = None) -> "De
         asked, by = chosen(source, columns), None if by is None else source.resolve(by)
         if not (names := [name for name in asked if name != by]):
             raise OptionError(f"There is no column to describe besides '{by}'. Name another.")
+        require_room_for("describe", source)
         kinds, reasons = classified(source, names)
         groups = None if by is None else next(each_column(source, [by], Groups.of))
         readable = [name for name in names if name not in reasons]

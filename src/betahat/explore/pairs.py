@@ -14,6 +14,7 @@ from betahat.data.selection import as_numbers, each_column
 from betahat.data.source import Source
 from betahat.explore.pearson import Products, products
 from betahat.explore.ranks import Ranked, kendall, kendall_matrix, shared_rows, spearman
+from betahat.formula.holding import require_room_for
 
 _THREADED_ROWS = 30_000
 # Up to here, comparing all rows at once can beat a sort for each pair of columns.
@@ -51,6 +52,7 @@ def pearson_pairs(source: Source, names: Sequence[str], complete: bool) -> Pairs
 
 def rank_pairs(source: Source, names: Sequence[str], complete: bool, method: str) -> Pairs:
     """Each column is sorted once. A pair with missing values is ranked among its own rows."""
+    require_room_for("ranks", source, len(names))
     columns = list(each_column(source, names, lambda _, x: Ranked.of(as_numbers(x))))
     kept = np.ones(source.n_rows, bool)
     for column in columns:

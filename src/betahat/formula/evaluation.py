@@ -160,7 +160,7 @@ def learn_calls(variables: Sequence[str], source: Source) -> Learnt:
                     evaluate(node.text, _no_rows(node, source), known)
                 except _NotLearntError as request:
                     try:
-                        state = request.learn(_scanner(request.call, source, dict(known)))
+                        state = request.learn(_Scanner(request.call, source, dict(known)))
                     except MisuseError as error:
                         raise misuse(node, error) from None
                     known[node.text] = np.array(state, dtype=float)
@@ -175,17 +175,19 @@ def _no_rows(node: Call, source: Source) -> Block:
     return Block(0, 0, dict.fromkeys(node.columns, np.empty(0)))
 
 
-def _scanner(call: Call, source: Source, known: Learnt) -> learnt.Scan:
-    argument = call.operands[call.keywords.index("x" if "x" in call.keywords else "")]
+class _Scanner:
+    def __init__(self, call: Call, source: Source, known: Learnt) -> None:
+        self._argument = call.operands[call.keywords.index("x" if "x" in call.keywords else "")]
+        self._source, self._known, self.n_rows = source, known, source.estimated_rows
 
-    def scan(summarise: Callable[[Floats], T], merge: Callable[[T, T], T]) -> T:
+    def __call__(self, summarise: Callable[[Floats], T], merge: Callable[[T, T], T]) -> T:
+        argument, known = self._argument, self._known
+
         def on_block(block: Block) -> T:
             values = numeric(argument.text, evaluate(argument.text, block, known), block)
             return summarise(values[np.isfinite(values)])
 
-        return source.fold(argument.columns, on_block, merge)
-
-    return scan
+        return self._source.fold(argument.columns, on_block, merge)
 
 
 def incomplete_rows(

@@ -11,6 +11,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 import numpy as np
 
 from betahat.core.arrays import Floats
+from betahat.core.memory import require_memory
 from betahat.formula.values import (
     Basis,
     MisuseError,
@@ -30,6 +31,9 @@ MAX_SPLINE_COLUMNS = 500
 
 class Scan(Protocol):
     """A fold over the finite values of a function's first argument."""
+
+    @property
+    def n_rows(self) -> int: ...
 
     def __call__(self, summarise: Callable[[Floats], T], merge: Callable[[T, T], T]) -> T: ...
 
@@ -56,6 +60,7 @@ def _moments(scan: Scan) -> Moments:
 
 
 def _gathered(scan: Scan) -> Floats:
+    require_memory(f"The knots or the median of {scan.n_rows:,} rows", 24 * scan.n_rows)
     values = np.concatenate(scan(lambda x: [x], add))
     if not values.size:
         raise MisuseError("Its column has no usable values.")
@@ -125,6 +130,7 @@ def _knots(memory: Memory, inner: int, knots: Value | None, boundary: Value | No
     """The boundary knots with the inner ones between them: as given, or else at quantiles."""
 
     def learn(scan: Scan) -> Floats:
+        values = _gathered(scan) if knots is None and inner > 0 else np.empty(0)
         if boundary is None:
             moments = _moments(scan)
             ends = np.array([moments.low, moments.high])
@@ -135,7 +141,6 @@ def _knots(memory: Memory, inner: int, knots: Value | None, boundary: Value | No
         if knots is not None:
             places = np.sort(constant_numbers(knots, "knots"))
         elif inner > 0:
-            values = _gathered(scan)
             values = values[(ends[0] <= values) & (values <= ends[1])]
             shares = np.arange(1, inner + 1) / (inner + 1)
             places = np.quantile(values, shares) if values.size else ends

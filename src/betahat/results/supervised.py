@@ -47,6 +47,8 @@ class Procedure:
         for name in _PER_ROW:
             if not isinstance(options.get(name), str | None):
                 options[name] = f"({name})"
+        # That source is already the sample, if one was drawn.
+        options.pop("sample", None)
         return cls(function, first, options)
 
     @property
@@ -73,7 +75,7 @@ class Procedure:
     @property
     def _own(self) -> list[str]:
         parameters = inspect.signature(self.function).parameters.values()
-        own = [x.name for x in parameters if x.kind == x.KEYWORD_ONLY]
+        own = [x.name for x in parameters if x.kind == x.KEYWORD_ONLY and x.name != "sample"]
         return [*own, "formula"] if isinstance(self.first, str) else own
 
     @property

@@ -15,6 +15,7 @@ from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Finding, Page, Table, as_columns
 from betahat.data.columns import Level
 from betahat.data.opening import Data
+from betahat.formula.holding import hold
 from betahat.formula.response import Task
 from betahat.formula.specification import PerRow
 from betahat.results.result import announced
@@ -59,6 +60,7 @@ def adaboost(
     weights: PerRow = None,
     task: Task = None,
     positive: Level | None = None,
+    sample: int | None = None,
     seed: int = 0,
 ) -> "AdaBoost":
     """A weighted vote of small trees, each grown on the rows that those before it got wrong.
@@ -85,6 +87,7 @@ def adaboost(
         weights: A column, or a value for each row. These are the first round's weights.
         task: "classification" takes a numeric response for classes.
         positive: Which of two classes is the event. By default the later.
+        sample: Use only this many rows, drawn at random by `seed`.
         seed: Fixes the rows that are held out.
 
     >>> import betahat as bh
@@ -97,7 +100,9 @@ def adaboost(
     require_pace(rounds, learning_rate, holdout, patience)
     with working("Boosting"):
         require_count("max_depth", max_depth)
-        training = Training.of(formula, data, task, weights, positive, seed, many_levels)
+        held = hold("adaboost", data, sample, seed, formula=formula)
+        weights = held.following("weights", weights)
+        training = Training.of(formula, held.source, task, weights, positive, seed, many_levels)
         if not training.n_classes:
             raise DataError(
                 f"AdaBoost predicts classes, but '{training.target.text}' is a number here. Use "

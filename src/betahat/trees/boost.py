@@ -17,6 +17,7 @@ from betahat.core.values import Cell, Columns, Finding, Page
 from betahat.data.columns import Level
 from betahat.data.opening import Data
 from betahat.data.source import scattered
+from betahat.formula.holding import hold
 from betahat.formula.response import Task
 from betahat.formula.specification import PerRow
 from betahat.results.result import announced
@@ -51,6 +52,7 @@ def boost(
     weights: PerRow = None,
     task: Task = None,
     positive: Level | None = None,
+    sample: int | None = None,
     seed: int = 0,
 ) -> "GradientBoosting":
     """A sum of small trees, each fitted to what those before it got wrong (Friedman, 2001).
@@ -81,6 +83,7 @@ def boost(
         task: "classification" or "regression". By default categories and a response of two
             values are classes.
         positive: Which of two classes is the event. By default the later.
+        sample: Use only this many rows, drawn at random by `seed`.
         seed: Fixes the rows that are held out and the columns tried.
 
     >>> import betahat as bh
@@ -91,11 +94,13 @@ def boost(
     options = {name: x for name, x in locals().items() if name not in ("formula", "data")}
     require_pace(rounds, learning_rate, holdout, patience)
     with working("Boosting"), np.errstate(over="ignore", invalid="ignore"):
-        training = Training.of(formula, data, task, weights, positive, seed)
-        sample, loss = training.sample, loss_for(training, loss)
+        held = hold("boost", data, sample, seed, formula=formula)
+        weights = held.following("weights", weights)
+        training = Training.of(formula, held.source, task, weights, positive, seed)
+        table, loss = training.sample, loss_for(training, loss)
         settings = _settings(training, loss, options)
         stopping = Stopping.of(training, rounds, holdout, patience, seed)
-        problem = Problem(sample, Bins.of(sample), loss, settings, stopping.most)
+        problem = Problem(table, Bins.of(table), loss, settings, stopping.most)
         runs = [Descent(problem, part) for part in stopping.parts]
         curve = runs[0].settle(stopping) if len(runs) == 1 else stopping.search(runs, _GROWTH)
         count = stopping.chosen(curve)

@@ -17,6 +17,7 @@ from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.data.columns import Level
 from betahat.data.opening import Data, Frame, as_frame
+from betahat.formula.holding import hold
 from betahat.formula.response import Task
 from betahat.formula.specification import PerRow
 from betahat.results.supervised import Bagged
@@ -43,6 +44,7 @@ def forest(
     weights: PerRow = None,
     task: Task = None,
     positive: Level | None = None,
+    sample: int | None = None,
     seed: int = 0,
 ) -> "Forest":
     """The average of many deep trees, each on a bootstrap sample (Breiman, 2001).
@@ -67,6 +69,7 @@ def forest(
         task: "classification" or "regression". By default categories and a response of two
             values are classes.
         positive: Which of two classes is the event. By default the later.
+        sample: Use only this many rows, drawn at random by `seed`.
         seed: Fixes the samples and the columns tried.
 
     >>> import betahat as bh
@@ -81,8 +84,17 @@ def forest(
         name, most = ("fraction", 1) if fraction > 1 else ("trees", MAX_TREES)
         raise OptionError(f"The option {name} can be at most {most:,}, but it is {options[name]}.")
     with working("Growing trees"):
-        training = Training.of(formula, data, task, weights, positive, seed, many_levels)
-        sample, n_classes = training.sample, training.n_classes
+        held = hold(
+            "forest",
+            data,
+            sample,
+            seed,
+            formula=formula,
+            more=lambda n, _: trees * _tree_bytes(n * fraction, max_depth, min_leaf),
+        )
+        weights = held.following("weights", weights)
+        training = Training.of(formula, held.source, task, weights, positive, seed, many_levels)
+        table, n_classes = training.sample, training.n_classes
         rules = rules_for(
             training,
             max_depth=max_depth,
@@ -91,21 +103,21 @@ def forest(
             many_levels=many_levels,
             mtry=_tries(mtry, training),
         )
-        bags = Bags(sample, n_classes > 0, float(fraction), int(seed))
-        grown, gains, curve, outputs = bags.grow(Grower.of(sample, rules), int(trees))
+        bags = Bags(table, n_classes > 0, float(fraction), int(seed))
+        grown, gains, curve, outputs = bags.grow(Grower.of(table, rules), int(trees))
     seen = np.flatnonzero(~np.isnan(outputs[:, 0]))
-    y, w, baseline = sample.y[seen], sample.w[seen], math.nan
+    y, w, baseline = table.y[seen], table.w[seen], math.nan
     mix: Floats = np.empty((0, 0))
     if n_classes:
         guesses = outputs[seen, 0] > 0.5 if n_classes == 2 else outputs[seen].argmax(axis=1)
-        cells = sums_by(y.astype(np.intp) * n_classes + guesses, w * sample.unit, n_classes**2)
+        cells = sums_by(y.astype(np.intp) * n_classes + guesses, w * table.unit, n_classes**2)
         mix = cells.reshape(n_classes, n_classes)
     if seen.size and n_classes:
         baseline = float(1 - mix.sum(axis=1).max() / mix.sum())
     elif seen.size:
         baseline = float(np.average((y - np.average(y, weights=w)) ** 2, weights=w))
     rows = np.full((training.target.frame.source.n_rows, outputs.shape[1]), np.nan)
-    rows[sample.index] = outputs
+    rows[table.index] = outputs
     fit = Forest(
         trees=grown,
         mtry=rules.mtry,
@@ -113,7 +125,7 @@ def forest(
         fraction=bags.fraction,
         seed=bags.seed,
         # For two classes the engine's gain is in variance, which is half of that in Gini impurity.
-        gains=gains * sample.unit / trees * (2 if n_classes == 2 else 1),
+        gains=gains * table.unit / trees * (2 if n_classes == 2 else 1),
         errors=curve,
         baseline=baseline,
         oob_confusion=mix,
@@ -122,6 +134,13 @@ def forest(
         **training.fields(forest, (), **options),
     )
     return replace(fit, findings=(*fit.findings, *_findings(fit)))
+
+
+def _tree_bytes(draws: float, max_depth: int | None, min_leaf: int) -> float:
+    """A full tree keeps about 2 bytes a draw for classes and 10 for numbers, twice at the peak."""
+    require_count("min_leaf", min_leaf)
+    require_count("max_depth", 1 if max_depth is None else max_depth)
+    return min(10 * draws / max(1, min_leaf / 4), 64 * 2.0 ** min(max_depth or 64, 64))
 
 
 def _tries(mtry: int | Literal["all"] | None, training: Training) -> int:

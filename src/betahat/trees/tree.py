@@ -16,6 +16,7 @@ from betahat.core.threads import in_turn
 from betahat.core.values import Cell, Columns, Finding, Page
 from betahat.data.columns import Level
 from betahat.data.opening import Data, Frame, as_frame
+from betahat.formula.holding import hold
 from betahat.formula.response import Task
 from betahat.formula.specification import PerRow
 from betahat.results.result import call_text
@@ -48,6 +49,7 @@ def tree(
     weights: PerRow = None,
     task: Task = None,
     positive: Level | None = None,
+    sample: int | None = None,
     seed: int = 0,
 ) -> "DecisionTree":
     """A tree of yes-or-no questions (Breiman, Friedman, Olshen and Stone, 1984), as R's `rpart`.
@@ -73,6 +75,7 @@ def tree(
         task: "classification" or "regression". By default categories and a response of two
             values are classes.
         positive: Which of two classes is the event. By default the later.
+        sample: Use only this many rows, drawn at random by `seed`.
         seed: Fixes the folds.
 
     >>> import betahat as bh
@@ -90,12 +93,14 @@ def tree(
     min_split = (3 * min_leaf if min_leaf else 20) if min_split is None else min_split
     require_count("min_split", min_split)
     with working("Growing the tree"):
-        training = Training.of(formula, data, task, weights, positive, seed, many_levels)
-        sample, n_classes = training.sample, training.n_classes
+        held = hold("tree", data, sample, seed, formula=formula)
+        weights = held.following("weights", weights)
+        training = Training.of(formula, held.source, task, weights, positive, seed, many_levels)
+        table, n_classes = training.sample, training.n_classes
         allowed = ("gini", "entropy") if n_classes else ("variance",)
         require_choice("criterion", criterion, (None, *allowed))
         lone = Shape(np.array([-1]), np.array([-1]), [])
-        root = Nodes.of(lone, np.zeros(sample.y.size, np.intp), sample.y, sample.w, n_classes)
+        root = Nodes.of(lone, np.zeros(table.y.size, np.intp), table.y, table.w, n_classes)
         if (rate := float(root.risks[0] / root.weights[0])) <= 1e-12 * bool(n_classes):
             raise FitError(
                 "The weights leave the response all but constant. Make them less unequal."
@@ -109,19 +114,17 @@ def tree(
             entropy=criterion == "entropy",
             least_risk=least * rate,
         )
-        grower, n = Grower.of(sample, rules), sample.y.size
+        grower, n = Grower.of(table, rules), table.y.size
         count = min(folds, n) if prune else 0
         parts = _dealt(n, count or 1, seed)
 
         def grow(left_out: range) -> Grown | Floats:
             inside = parts != np.array(left_out)[:, None]
-            grown = Grown.of(grower, sample, inside, n_classes)
-            return (
-                grown if left_out.start < 0 else grown.trials(sample, inside, n_classes > 0, rate)
-            )
+            grown = Grown.of(grower, table, inside, n_classes)
+            return grown if left_out.start < 0 else grown.trials(table, inside, n_classes > 0, rate)
 
         jobs = [range(-1, 0), *batches(count, n)]
-        grown, *trials = in_turn(grow, jobs, sample.x.size * count, grower.stop)
+        grown, *trials = in_turn(grow, jobs, table.x.size * count, grower.stop)
     assert isinstance(grown, Grown)
     costs = grown.costs / rate
     standing, steps = costs > least + ROUNDING, steps_of(costs, least)
@@ -133,14 +136,14 @@ def tree(
     spreads = errors
     chosen = steps.size - 1
     if prune:
-        errors, spreads = held_out_errors(np.hstack(trials), steps, sample.w)  # type: ignore[arg-type]
+        errors, spreads = held_out_errors(np.hstack(trials), steps, table.w)  # type: ignore[arg-type]
         chosen = int(errors.argmin())
         if prune != "min":
             chosen = int(np.argmax(errors <= errors[chosen] + spreads[chosen]))
     nodes = grown.nodes[kept]
     fit = DecisionTree(
         whole=whole,
-        nodes=replace(nodes, weights=nodes.weights * sample.unit, risks=nodes.risks * sample.unit),
+        nodes=replace(nodes, weights=nodes.weights * table.unit, risks=nodes.risks * table.unit),
         costs=np.where(whole.nodes["child"] > 0, costs[kept], 0),
         steps=steps,
         cv_errors=errors,

@@ -8,11 +8,13 @@ import numpy as np
 
 from betahat.core.arrays import Array, Bools, Floats
 from betahat.core.errors import DataError, FitError, FormulaError, quoted
+from betahat.core.memory import require_memory
 from betahat.core.progress import report_share
 from betahat.core.values import Cell, Finding
 from betahat.data.source import Source
 from betahat.formula.design import Design
 from betahat.formula.frame import ModelFrame
+from betahat.formula.holding import offer
 from betahat.formula.rows import Recipe, Rows
 from betahat.formula.survey import LARGEST
 from betahat.formula.terms import Term
@@ -113,6 +115,10 @@ class Features:
             )
 
 
+def most_rows(width: int) -> int:
+    return MAX_CELLS // max(width, 1)
+
+
 def _every_level(frame: ModelFrame) -> Design:
     old, n = frame.design, frame.survey.n
     if not old.terms:
@@ -125,11 +131,19 @@ def _every_level(frame: ModelFrame) -> Design:
         for product in old.products
     )
     design = replace(old, terms=terms, intercept=False)
+
+    def remedy() -> str:
+        return offer(most_rows(design.width), lambda count: 8 * count * design.width)
+
     if n * design.width > MAX_CELLS:
         raise FitError(
             f"This model holds its {n:,} rows of {design.width:,} columns in memory, and the "
-            f"limit is {MAX_CELLS:,} values. {design.advice_on_size()} Or fit a sample of the rows."
+            f"limit is {MAX_CELLS:,} values. {design.advice_on_size()} {remedy()}"
         )
+    # Only now is it known how many columns the factors make.
+    require_memory(
+        f"A model of {n:,} rows and {design.width:,} columns", 8 * n * design.width, remedy
+    )
     return design
 
 

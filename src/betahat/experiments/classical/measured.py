@@ -11,6 +11,7 @@ from betahat.data.source import Source
 from betahat.experiments.classical.pictures import box_of, box_panel
 from betahat.experiments.classical.question import Question
 from betahat.experiments.classical.samples import Layout, Samples
+from betahat.formula.holding import require_room_for
 from betahat.results.result import NOT_SAVED, Result
 
 
@@ -88,6 +89,8 @@ class Measured(Result):
     def _boxes(self) -> tuple[Floats, ...]:
         if self.samples is None:
             return self.boxes
+        if source := self.samples.source:
+            require_room_for("boxes", source)
         return tuple(map(box_of, self.samples.whole(range(len(self.counts)))))
 
     def _box_panels(self) -> list[Panel]:

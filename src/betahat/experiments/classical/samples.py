@@ -19,6 +19,7 @@ from betahat.experiments.classical.grouping import group_names, grouped, one_way
 from betahat.experiments.classical.pairing import by_id, by_order, in_order
 from betahat.experiments.classical.plain import complete, library_of, numbers_of
 from betahat.formula.frame import ModelFrame, add_each, frame_of
+from betahat.formula.holding import require_room_for
 from betahat.formula.parser import parse_expression
 from betahat.formula.rows import Rows
 from betahat.formula.specification import Specification, per_row
@@ -100,8 +101,10 @@ class Samples:
         return call_text(function, self.formula, self.source, **options)
 
 
-def samples_of(first: Any, second: Any, *, paired: bool = False, id: str | None = None) -> Samples:
-    """Read a formula and a table, or one or two collections of values."""
+def samples_of(
+    first: Any, second: Any, *, paired: bool = False, id: str | None = None, ranked: bool = False
+) -> Samples:
+    """Read a formula and a table, or one or two collections of values. `ranked` ones are held."""
     first, second = formula_first(first, second)
     if id is not None and not (isinstance(first, str) and isinstance(id, str)):
         raise OptionError(
@@ -109,7 +112,7 @@ def samples_of(first: Any, second: Any, *, paired: bool = False, id: str | None 
             f"formula and data, as in ('y ~ time', data, id='patient'). It is {id!r}."
         )
     if isinstance(first, str):
-        return _by_formula(first, second, paired or id is not None, id)
+        return _by_formula(first, second, paired or id is not None, id, ranked)
     return _plain([first] if second is None else [first, second], paired)
 
 
@@ -150,11 +153,13 @@ def _plain(given: Sequence[Any], paired: bool) -> Samples:
     )
 
 
-def _by_formula(formula: str, data: Any, paired: bool, id: str | None) -> Samples:
+def _by_formula(formula: str, data: Any, paired: bool, id: str | None, ranked: bool) -> Samples:
     paired = paired or bool(_PAIR.match(formula))
     text = _PAIR.sub("cbind(", formula, count=1) if _PAIR.match(formula) else formula
     written, source = one_way(text, data)
     unit, source = per_row("id", id, open_source(source))
+    if unit or ranked:
+        require_room_for("pairs" if unit else "mann_whitney", source)
     response = parse_expression(written.response)
     if isinstance(response, Call) and response.function == "cbind":
         if len(response.operands) != 2 or written.predictors or unit or not paired:
