@@ -159,6 +159,10 @@ class Generative(Learner):
         """The recipe for the rows that `log_densities` takes."""
         return replace(recipe, dense=True)
 
+    def _for_blocks_of(self, source: Source) -> Self:
+        """The model as work on a source may refer to it: Dask sends that to other processes."""
+        return self if source.in_memory else self.without_rows()
+
     def _per_row(
         self, recipe: Recipe, source: Source, work: Callable[[Rows], Floats], count: int
     ) -> Floats:
@@ -166,10 +170,12 @@ class Generative(Learner):
             return per_source_row(self._reading(recipe), source, work, count)
 
     def predictions(self, source: Source, *, chances: bool = True) -> Predictions:
+        model = self._for_blocks_of(source)
+
         def work(rows: Rows) -> Floats:
             # A value too large to square has no density in any class, and so no prediction.
             with np.errstate(over="ignore", invalid="ignore"):
-                return posteriors(self.log_densities(rows), self.priors)
+                return posteriors(model.log_densities(rows), model.priors)
 
         recipe = Recipe(self.design)
         return Predictions.most_probable(self._per_row(recipe, source, work, len(self.classes)))
@@ -180,11 +186,13 @@ class Generative(Learner):
         if self.saved_hits is not None:
             return self.saved_hits
 
-        def count(rows: Rows) -> Ints:
-            best = (self.log_densities(rows) + np.log(self.priors)[:, None]).argmax(axis=0)
-            return np.bincount(rows.y[best == rows.y], minlength=len(self.classes))
-
         frame = self.training_rows("The training accuracy")
+        model = self._for_blocks_of(frame.source)
+
+        def count(rows: Rows) -> Ints:
+            best = (model.log_densities(rows) + np.log(model.priors)[:, None]).argmax(axis=0)
+            return np.bincount(rows.y[best == rows.y], minlength=len(model.classes))
+
         with working("Classifying the training rows"), crunching(frame.size):
             return replace(frame, recipe=self._reading(frame.recipe)).fold(count)
 

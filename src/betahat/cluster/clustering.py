@@ -202,6 +202,9 @@ class Clustering(OfPoints):
             return profiles
         points = self.own_points("This plot")
         scatter = cluster_map(points, self.members[points.index], kind, self.mismatch_weight)
+        if points.n < self.n and "sample" not in scatter.caption:
+            caption = f"{scatter.caption} A sample of {points.n:,} rows is drawn."
+            scatter = replace(scatter, caption=caption.strip())
         return [scatter] if kind else [scatter, *profiles]
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from betahat.cluster.colouring import colour_column, scatter
+from betahat.cluster.colouring import MOST_POINTS, colour_column, scatter
 from betahat.cluster.component_plots import biplot, loadings_chart, scree, strongest
 from betahat.cluster.matrices import (
     Numbers,
@@ -20,7 +20,7 @@ from betahat.cluster.matrices import (
     require_width,
 )
 from betahat.core.arrays import Floats
-from betahat.core.charts import Chart
+from betahat.core.charts import Chart, Layer
 from betahat.core.errors import FitError, OptionError, listed
 from betahat.core.numbers import number, percent, row_count
 from betahat.core.output import PathLike
@@ -28,7 +28,8 @@ from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Facts, Page, Paragraph, Part, Table
 from betahat.data.opening import Data, Frame, as_frame, frame_beside, open_source
-from betahat.data.source import Source
+from betahat.data.source import Source, scattered
+from betahat.data.subset import Subset
 from betahat.numeric.sparse import unit_rows
 from betahat.results.result import NOT_SAVED, Result
 
@@ -270,6 +271,17 @@ class PrincipalComponents(Result):
     def _numbers(self) -> range:
         return range(1, self.std_devs.size + 1)
 
+    def _scatter(self, pair: list[int]) -> tuple[list[Layer], str]:
+        source = self.source
+        if not source or source.in_memory or self.vocabulary or self.n <= MOST_POINTS:
+            return scatter(self._scores(None, pair), source, self.by)
+        sample = Subset(source, scattered(source.n_rows, MOST_POINTS * source.n_rows // self.n))
+        places = self._scores(sample, pair)
+        layers, note = scatter(places, sample, self.by)
+        # Of more points than it draws, `scatter` gives its own note.
+        count = int(np.count_nonzero(~np.isnan(places[:, 0])))
+        return layers, f" A sample of {count:,} rows is drawn." * (count <= MOST_POINTS) + note
+
     def _biplot(self) -> Chart:
         if self.std_devs.size < 2:
             raise OptionError("A biplot needs two components, and this result has only one.")
@@ -278,7 +290,7 @@ class PrincipalComponents(Result):
         shares = {self._names[i]: float(self._shares[i]) for i in pair}
         if self.source is None and self.matrix_scores is None:
             return biplot(self._words, arrows, shares, [], None, "")
-        points, note = scatter(self._scores(None, pair), self.source, self.by)
+        points, note = self._scatter(pair)
         return biplot(self._words, arrows, shares, points, 2 * self.std_devs[pair].max(), note)
 
     def _charts(self, kind: str | None) -> Sequence[Chart]:

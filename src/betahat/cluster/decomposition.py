@@ -73,7 +73,7 @@ def decompose(numbers: Numbers, count: int | None, center: bool, scale: bool) ->
     p = len(numbers.names)
     if isinstance(numbers, Sparse):
         spread = _sparse_spread(numbers, center)
-    elif folded := p <= min(NARROW, numbers.n_rows):
+    elif folded := p <= min(NARROW, numbers.n_rows) or _is_long_stream(numbers):
         spread, gram = _fold(numbers, center)
     else:
         spread, x = _gather(numbers, center)
@@ -101,6 +101,12 @@ def decompose(numbers: Numbers, count: int | None, center: bool, scale: bool) ->
             x *= factors[:, None]
         values, rotation = leading(x.T, count)
     return Decomposition(spread, values / np.sqrt(spread.n - 1), _signed(rotation, kept), possible)
+
+
+def _is_long_stream(numbers: Tabular | Dense) -> bool:
+    """Whether a table that is not in memory has cross-products far smaller than its rows."""
+    p, streamed = len(numbers.names), isinstance(numbers, Tabular) and not numbers.source.in_memory
+    return streamed and numbers.n_rows >= 10 * p and p * p <= MOST_VALUES // 10
 
 
 def _signed(rotation: Floats, kept: Bools) -> Floats:
@@ -155,7 +161,7 @@ def _sums(numbers: Tabular | Dense, shift: Floats, basis: Floats | None = None) 
             return reduce(_Sums.__add__, map(of_piece, pieces))
 
     with np.errstate(all="ignore"):
-        return reduce(_Sums.__add__, numbers.map(shift, of_block))
+        return numbers.fold(shift, of_block, _Sums.__add__)
 
 
 def _fold(numbers: Tabular | Dense, center: bool) -> tuple[Spread, Floats]:

@@ -163,9 +163,10 @@ def _sample(cloud: Cloud, size: int, seed: int) -> Cloud:
         rows, w = np.flatnonzero(rng.random(n) * n < size), None
     else:
         squares = np.einsum("ij,ij->i", cloud.x, cloud.x)
-        chances = np.minimum((squares / squares.sum() + 1 / n) * (size / 2), 1)
+        squares *= cloud.w
+        chances = np.minimum((squares / squares.sum() + cloud.w / cloud.w.sum()) * (size / 2), 1)
         rows = np.flatnonzero(rng.random(n) < chances)
-        w = 1 / chances[rows]
+        w = cloud.w[rows] / chances[rows]
     return cloud._replace(
         x=cloud.x[rows], codes=cloud.codes[rows], w=np.ones(rows.size) if w is None else w
     )

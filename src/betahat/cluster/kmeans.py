@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 from betahat.cluster.matrices import is_sparse
 from betahat.cluster.partition import Partition, partition, require_search
-from betahat.cluster.space import Points
+from betahat.cluster.space import Surveyed
+from betahat.cluster.streamed import is_too_large, streamed_partition
 from betahat.core.options import require_flag
 from betahat.core.progress import working
 from betahat.data.opening import Data
@@ -28,6 +29,9 @@ def kmeans(
     Each start is seeded by k-means++, and ends where no single row can gain by moving, as Hartigan
     and Wong's algorithm (1979) does. In R this is `kmeans(scale(x), k, nstart = 100)`.
 
+    On a large table that is not in memory, the search runs on a sample. Lloyd's (1982) passes over
+    all the rows then settle the centres.
+
     Args:
         data: A file, a pandas, polars or Dask frame, or a dict of columns. Or document vectors
             or a SciPy sparse matrix, which stay sparse.
@@ -45,10 +49,13 @@ def kmeans(
     """
     options = {"columns": columns, "starts": starts, "scale": scale, "seed": seed}
     require_search(k, starts, seed)
+    require_flag("scale", scale)
     with working("Clustering"):
         if is_sparse(data):
             from betahat.cluster.sparse_partition import sparse_partition
 
-            require_flag("scale", scale)
             return sparse_partition(kmeans, data, int(k), options)
-        return partition(kmeans, Points.of(data, columns, "numeric", scale=scale), k, 0, options)
+        surveyed = Surveyed.of(data, columns, "numeric")
+        if is_too_large(surveyed):
+            return streamed_partition(kmeans, surveyed, int(k), options)
+        return partition(kmeans, surveyed.points(scale), k, 0, options)

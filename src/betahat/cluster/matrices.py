@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
 from betahat.cluster.colouring import numeric_columns
+from betahat.cluster.screening import expect_columns
 from betahat.core.arrays import Array, Csr, Floats, Ints
 from betahat.core.errors import DataError, OptionError, listed, quoted
 from betahat.core.values import Finding
@@ -102,6 +104,12 @@ class Tabular:
             return np.zeros((len(self.names), 1))
 
     def map(self, shift: Floats, work: Work[T]) -> Iterator[T]:
+        return self.source.map(self.names, self._on_block(shift, work))
+
+    def fold(self, shift: Floats, work: Work[T], merge: Callable[[T, T], T]) -> T:
+        return self.source.fold(self.names, self._on_block(shift, work), merge)
+
+    def _on_block(self, shift: Floats, work: Work[T]) -> Callable[[Block], T]:
         names = self.names
 
         def pieces(block: Block) -> Iterator[Piece]:
@@ -113,7 +121,7 @@ class Tabular:
                     np.subtract(column[start : start + step], middle, out=own)
                 yield _piece(x, block.start + start, names)
 
-        return self.source.map(names, lambda block: work(pieces(block)))
+        return lambda block: work(pieces(block))
 
 
 @dataclass(frozen=True)
@@ -144,6 +152,9 @@ class Dense:
         blocks = (Block(start, min(size, n - start), {}) for start in range(0, n, size))
         return run(lambda block: work(pieces(block)), blocks, n, width)
 
+    def fold(self, shift: Floats, work: Work[T], merge: Callable[[T, T], T]) -> T:
+        return reduce(merge, self.map(shift, work))
+
 
 @dataclass(frozen=True)
 class Sparse:
@@ -164,6 +175,7 @@ def open_table(
     source: Source, columns: Names, by: str | None
 ) -> tuple[Tabular | Dense, list[Finding]]:
     """The named columns, or else those that suit, and what choosing them showed."""
+    expect_columns(source, columns, by)
     wide = source.in_memory and source.n_rows and len(source.names) > NARROW
     floats, x = float_matrix(source) if wide else ([], np.empty((0, 0)))
     # Screening would pass a column of fractions with no gaps, and it is slow on thousands.

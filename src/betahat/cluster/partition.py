@@ -93,10 +93,10 @@ def partition(
         call=call_text(function.__name__, points.source, k, **given_options(function, options)),
         **points.fields(),
     )
-    return replace(fit, findings=(*points.findings, *_findings(fit, found)))
+    return replace(fit, findings=(*points.findings, *search_findings(fit, found)))
 
 
-def _findings(fit: "Partition", found: Search) -> Iterator[Finding]:
+def search_findings(fit: "Partition", found: Search) -> Iterator[Finding]:
     if not found.best.converged:
         message = "Rows were still changing cluster when the search stopped."
         yield Finding(

@@ -79,8 +79,15 @@ def _reason(
     return f"{percent(1 - present / n)} of it is missing" if 2 * present < n else ""
 
 
+def expect_columns(source: Source, columns: Names, *others: str | None) -> None:
+    if not source.in_memory:
+        names = [*chosen(source, columns), *filter(None, others)]
+        source.expect([name for name in names if name not in source.origin.problems])
+
+
 def screen(source: Source, columns: Names, wanted: Kinds) -> Screened:
     """Take the named columns as they are, or else choose."""
+    expect_columns(source, columns)
     require_rows(source)
     names, n = chosen(source, columns), source.n_rows
     kinds, unreadable = classified(source, names)

@@ -103,6 +103,10 @@ class Space:
                 x[part], codes[part], index[part] = piece
         return Points(source, self, x[:end], codes[:end], index[:end])
 
+    def moved(self, mean: Floats, spread: Floats, scaled: bool) -> "Space":
+        """The space centred on the `mean` of its points, which are in their own units."""
+        return replace(self, centre=self.centre + mean, spread=spread, scaled=scaled)
+
     def facts(self) -> list[tuple[str, str]]:
         """What a summary says about the columns."""
         manner = "standardised" if self.scaled else "in their own units"
@@ -135,6 +139,54 @@ class Points:
     ) -> "Points":
         """Choose the columns unless they are named, and learn their space. Numbers are centred."""
         require_flag("scale", scale)
+        return Surveyed.of(data, columns, kinds, missing).points(scale)
+
+    def _standardised(self, scale: bool) -> "Points":
+        x = self.x
+        if self.space.missing == "keep" and np.isnan(x.min(initial=0)):
+            mean, spread = np.nanmean(x, axis=0), np.nanstd(x, axis=0, ddof=1)
+        else:
+            # The numbers are near enough to centred for their squares to lose nothing.
+            mean = np.einsum("ij->j", x) / self.n
+            spread = np.sqrt((np.einsum("ij,ij->j", x, x) - self.n * mean**2) / (self.n - 1))
+        x -= mean
+        if scale:
+            x /= spread
+        return replace(self, space=self.space.moved(mean, spread, scale))
+
+    @property
+    def n(self) -> int:
+        return len(self.index)
+
+    @property
+    def n_dropped(self) -> int:
+        return self.source.n_rows - self.n
+
+    def per_row(self, values: Array, fill: Any) -> Array:
+        """A value for each row of the source, from one for each point."""
+        if not self.n_dropped:
+            return values
+        whole = np.full((self.source.n_rows, *values.shape[1:]), fill, values.dtype)
+        whole[self.index] = values
+        return whole
+
+    def fields(self) -> dict[str, Any]:
+        """The fields of an `OfPoints` but for its call and findings."""
+        counts = {"n": self.n, "n_dropped": self.n_dropped}
+        return {"space": self.space, **counts, "points": self, "library": self.source.library}
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    """A table whose columns are chosen. The `space` is unscaled, and only roughly centred."""
+
+    source: Source
+    space: Space
+    survey: Survey
+    notes: tuple[Finding, ...]
+
+    @classmethod
+    def of(cls, data: Data, columns: Names, kinds: Kinds, missing: Missing = "drop") -> "Surveyed":
         require_choice("missing", missing, ("drop", "keep", "category"))
         if isinstance(data, np.ndarray) and data.ndim == 2:
             data = {f"V{j}": column for j, column in enumerate(data.T, 1)}
@@ -173,61 +225,31 @@ class Points:
         space = Space(
             design, numeric, categorical, rough, np.ones(rough.size), False, missing, left_out
         )
-        points = space.points(source)._standardised(scale)
         constant = Finding(
             "constant_columns",
             f"These columns are not used, because they are constant: {quoted(flat)}.",
             "Nothing is lost, since they tell no rows apart.",
             "note",
         )
-        dropped = dropped_rows(replace(found, n=points.n, n_dropped=points.n_dropped))
-        findings = (*source.origin.findings, *chosen.findings, *[constant] * bool(flat), *dropped)
-        return replace(points, findings=(*findings, *points._lopsided()))
+        notes = (*source.origin.findings, *chosen.findings, *[constant] * bool(flat))
+        return cls(source, space, found, notes)
 
-    def _standardised(self, scale: bool) -> "Points":
-        x = self.x
-        if self.space.missing == "keep" and np.isnan(x.min(initial=0)):
-            mean, spread = np.nanmean(x, axis=0), np.nanstd(x, axis=0, ddof=1)
-        else:
-            # The numbers are near enough to centred for their squares to lose nothing.
-            mean = np.einsum("ij->j", x) / self.n
-            spread = np.sqrt((np.einsum("ij,ij->j", x, x) - self.n * mean**2) / (self.n - 1))
-        x -= mean
-        if scale:
-            x /= spread
-        space = replace(self.space, centre=self.space.centre + mean, spread=spread, scaled=scale)
-        return replace(self, space=space)
+    def points(self, scale: bool) -> Points:
+        points = self.space.points(self.source)._standardised(scale)
+        return replace(points, findings=tuple(self.findings(points.space, points.n)))
 
-    def _lopsided(self) -> Iterator[Finding]:
-        squares = (self.space.spread / self.space.spread.max(initial=0)) ** 2
-        if not self.space.scaled and squares.size > 1 and squares.max() > 0.95 * squares.sum():
+    def findings(self, space: Space, n: int) -> Iterator[Finding]:
+        """`space` is the finished one, in which `n` rows have a point."""
+        yield from self.notes
+        yield from dropped_rows(replace(self.survey, n=n, n_dropped=self.source.n_rows - n))
+        squares = (space.spread / space.spread.max(initial=0)) ** 2
+        if not space.scaled and squares.size > 1 and squares.max() > 0.95 * squares.sum():
             yield Finding(
                 "one_column_dominates",
-                f"'{self.space.numeric[int(squares.argmax())]}' has over 95% of the variance, so "
+                f"'{space.numeric[int(squares.argmax())]}' has over 95% of the variance, so "
                 "the other numbers hardly count.",
                 "Unless the columns share a unit, let them be standardised.",
             )
-
-    @property
-    def n(self) -> int:
-        return len(self.index)
-
-    @property
-    def n_dropped(self) -> int:
-        return self.source.n_rows - self.n
-
-    def per_row(self, values: Array, fill: Any) -> Array:
-        """A value for each row of the source, from one for each point."""
-        if not self.n_dropped:
-            return values
-        whole = np.full((self.source.n_rows, *values.shape[1:]), fill, values.dtype)
-        whole[self.index] = values
-        return whole
-
-    def fields(self) -> dict[str, Any]:
-        """The fields of an `OfPoints` but for its call and findings."""
-        counts = {"n": self.n, "n_dropped": self.n_dropped}
-        return {"space": self.space, **counts, "points": self, "library": self.source.library}
 
 
 def _constant(found: Survey, text: str, missing: Missing) -> bool:

@@ -11,7 +11,6 @@ from betahat.core.arrays import Array, Bools, Floats, Ints
 from betahat.core.errors import DataError, FormulaError, OptionError, quoted
 from betahat.core.values import Finding
 from betahat.data.columns import (
-    Block,
     Column,
     Labels,
     Level,
@@ -23,19 +22,25 @@ from betahat.data.columns import (
 from betahat.data.opening import Data, open_source
 from betahat.data.source import Source, require_rows
 from betahat.data.subset import Subset
-from betahat.evaluate.overlap import WORST_FIRST, Standing, on_training, rows_used, standing
+from betahat.evaluate.alike import Folded, Sorter
+from betahat.evaluate.overlap import (
+    WORST_FIRST,
+    Standing,
+    filter_of,
+    on_training,
+    rows_used,
+    standing,
+)
+from betahat.evaluate.variables import require_weights, variable_in
 from betahat.formula.evaluation import (
     Learnt,
     columns_of,
-    evaluate,
-    incomplete_rows,
     learn_calls,
-    numeric,
 )
 from betahat.formula.frame import lost_rows
 from betahat.formula.response import MAX_CLASSES, class_position
+from betahat.formula.rows import Recipe
 from betahat.formula.specification import PerRow, per_row, specify
-from betahat.formula.values import Basis
 from betahat.results.fingerprints import fingerprints
 from betahat.results.result import Result
 from betahat.results.supervised import Predictions, Supervised
@@ -46,28 +51,27 @@ def whole_column(
 ) -> Column:
     """A variable in every row of a source."""
     learnt = learn_calls([text], source) if known is None else known
-
-    def on_block(block: Block) -> Column:
-        value = evaluate(text, block, learnt)
-        incomplete_rows({text: value}, block, learnt)
-        if isinstance(value, Basis) and len(value.values) > 1:
-            raise FormulaError(f"'{text}' has several columns, and only one can be used here.")
-        return numeric(text, value, block) if as_numbers or isinstance(value, Basis) else value
-
-    return joined(list(source.map(columns_of([text]), on_block)))
+    parts = source.map(
+        columns_of([text]), lambda block: variable_in(text, block, learnt, as_numbers=as_numbers)
+    )
+    return joined(list(parts))
 
 
 def number_column(text: str, source: Source) -> Floats:
     return np.asarray(whole_column(text, source, as_numbers=True))
 
 
-def levels_in(text: str, labels: Labels) -> tuple[Level, ...]:
-    """The classes that a column holds, in order. Two declared ones count even if one is absent."""
+def levels_in(text: str, labels: Labels, *, partial: bool = False) -> tuple[Level, ...]:
+    """The classes that a column holds, in order. Two declared ones count even if one is absent.
+
+    `partial` says that of too many values, only some were kept.
+    """
     present = np.flatnonzero(labels.counts())
     if present.size > MAX_CLASSES:
         raise DataError(
-            f"'{text}' has {present.size:,} different values, too many to be classes (the limit "
-            f"is {MAX_CLASSES}). Name the column of true classes before the '~'."
+            f"'{text}' has {'at least ' * partial}{present.size:,} different values, too many to "
+            f"be classes (the limit is {MAX_CLASSES}). Name the column of true classes before the "
+            "'~'."
         )
     if labels.declared and len(labels.levels) == 2:
         return labels.levels
@@ -110,7 +114,8 @@ class Cases:
 
     `truth` has positions in `classes`, which go on past the model's own if the data has others.
     `given` is the user's data, or None for the training rows. `rows` are the positions in
-    `source` that remain, or None for all.
+    `source` that remain, or None for all. If the rows are `folded`, each case is a kind of row,
+    with their total weight, and `rows` are positions among the kinds.
     """
 
     model: Supervised | None
@@ -125,39 +130,62 @@ class Cases:
     weights: Floats | None
     n_dropped: int
     rows: Ints | None = None
+    folded: Folded | None = None
 
     @classmethod
-    def of(cls, fit: object, data: Data | None, weights: PerRow) -> "Cases":
+    def of(
+        cls,
+        fit: object,
+        data: Data | None,
+        weights: PerRow,
+        *,
+        fold: bool = False,
+        cutoff: float | None = None,
+    ) -> "Cases":
+        """With `fold`, data that is not in memory gives one case for each kind of row.
+
+        Rows are of a kind if they have the same class and prediction, or side of the `cutoff`.
+        """
         if isinstance(fit, str):
-            return cls._of_columns(fit, data, weights)
+            return cls._of_columns(fit, data, weights, fold, cutoff)
         model = require_classifier(fit, "The first argument")
         given = None if data is None else model.opened(data)
         source = given or model.training_rows("Judging a model without data").source
-        require_rows(source)
         weighting, source = per_row("weights", weights, source)
         own = model.frame.recipe.weights if model.frame else None
         if not weighting and own and all(name in source for name in columns_of([own])):
             weighting = own
-        n_dropped = 0
-        if not given and model.frame and (used := rows_used(model.frame)) is not None:
-            source, n_dropped = Subset(source, used), model.frame.survey.n_dropped
-        classes, text = model.classes, model.response
-        truth = model.observed(source, unknown=len(classes))
+        classes, text, learnt = model.classes, model.response, model.design.learnt
+        _expect(source, [text, weighting], Recipe(model.design).columns + model.text_columns)
+        trained = None if given else model.frame
+        n_dropped, folded = trained.survey.n_dropped if trained else 0, None
+        if fold and not (
+            source.in_memory or model.text_columns or (trained and model.out_of_bag())
+        ):
+            known = {**learn_calls([weighting] if weighting else [], source), **learnt}
+            among = filter_of(trained) if trained else None
+            sorter = Sorter(text, model.without_rows(), "", cutoff, weighting, known, among)
+            folded = Folded(sorter, sorter.fold(source))
+        elif trained and (used := rows_used(trained)) is not None:
+            source = Subset(source, used)
+        table = folded.table if folded else source
+        truth = model.observed(table, unknown=len(classes))
         if truth.max() == len(classes):
-            labels = as_labels(whole_column(text, source, model.design.learnt))
-            found = levels_in(text, labels)
+            labels = as_labels(whole_column(text, table, learnt))
+            found = levels_in(text, labels, partial=bool(folded))
             classes += tuple(x for x in found if level_text(x) not in model.class_names)
             truth = np.where(truth < len(model.classes), truth, positions_among(labels, classes))
-        counts = _weights(weighting, source)
+        counts = folded.alike.weights if folded else _weights(weighting, source)
         about = (model, "", model.formula, text, given, source)
-        return cls(*about, classes, truth, weighting, counts, n_dropped)
+        return cls(*about, classes, truth, weighting, counts, n_dropped, folded=folded)
 
     @classmethod
-    def _of_columns(cls, formula: str, data: Data | None, weights: PerRow) -> "Cases":
+    def _of_columns(
+        cls, formula: str, data: Data | None, weights: PerRow, fold: bool, cutoff: float | None
+    ) -> "Cases":
         if data is None:
             raise OptionError(f"The formula '{formula}' names columns, so it needs data too.")
         given = open_source(data)
-        require_rows(given)
         weighting, source = per_row("weights", weights, given)
         spec = specify(formula, source, [weighting] if weighting else [])
         if len(spec.predictors) != 1 or spec.offsets:
@@ -165,19 +193,39 @@ class Cases:
                 f"The formula '{formula}' must have the true classes before the '~' and one column "
                 "of predictions after it. To judge several predictors, fit a model to them first."
             )
-        labels = as_labels(whole_column(spec.response, source))
-        classes = levels_in(spec.response, labels)
+        text, column, folded = spec.response, spec.predictors[0], None
+        _expect(source, [text, column, weighting])
+        if fold and not source.in_memory:
+            learnt = learn_calls([x for x in (text, column, weighting) if x], source)
+            sorter = Sorter(text, None, column, cutoff, weighting, learnt)
+            folded = Folded(sorter, sorter.fold(source))
+        labels = as_labels(_variable(text, source, folded))
+        classes = levels_in(text, labels, partial=bool(folded))
         if classes in ((0,), (1,)):
             # The other class of a 0/1 column is implied, unless the predictions name another.
-            others = as_labels(whole_column(spec.predictors[0], source))
+            others = as_labels(_variable(column, source, folded))
             if not any(
                 n and x not in (0, 1) and (isinstance(x, str) or x % 1 == 0)
                 for x, n in zip(others.levels, others.counts(), strict=True)
             ):
                 classes = (0, 1)
-        about = (None, spec.predictors[0], spec.text, spec.response, given, source)
-        truth, counts = positions_among(labels, classes), _weights(weighting, source)
-        return cls(*about, classes, truth, weighting, counts, 0)
+        about = (None, column, spec.text, text, given, source)
+        counts = folded.alike.weights if folded else _weights(weighting, source)
+        return cls(
+            *about, classes, positions_among(labels, classes), weighting, counts, 0, folded=folded
+        )
+
+    def predicted_column(self, *, as_numbers: bool = False) -> Column:
+        """The `column`, for every case that there was at first."""
+        return _variable(self.column, self.source, self.folded, as_numbers)
+
+    def _count(self, chosen: Bools | None = None) -> int:
+        """The rows that the cases, or some of them, stand for."""
+        if self.folded is None:
+            return self.truth.size if chosen is None else int(np.count_nonzero(chosen))
+        return int(
+            self.kept(self.folded.alike.counts).sum(where=True if chosen is None else chosen)
+        )
 
     def complete(self, lacking: Bools) -> "Cases":
         """The cases that have a class and a weight, and are not `lacking` a prediction."""
@@ -190,12 +238,13 @@ class Cases:
             return self
         if unused.all():
             raise DataError(
-                f"None of the {unused.size:,} rows has a class in '{self.response}', a prediction "
-                "and a weight above zero, so there is nothing to judge. Check for missing values."
+                f"None of the {self._count():,} rows has a class in '{self.response}', a "
+                "prediction and a weight above zero, so there is nothing to judge. Check for "
+                "missing values."
             )
         rows = np.flatnonzero(~unused)
         weights = None if self.weights is None else self.weights[rows]
-        n_dropped = self.n_dropped + int(np.count_nonzero(lacking))
+        n_dropped = self.n_dropped + self._count(lacking)
         return replace(
             self, truth=self.truth[rows], weights=weights, n_dropped=n_dropped, rows=rows
         )
@@ -214,6 +263,8 @@ class Cases:
 
     @cached_property
     def counted(self) -> bool:
+        if self.folded:
+            return not self.kept(self.folded.alike.fractional).any()
         return self.weights is None or not (self.weights % 1).any()
 
     def _out_of_bag(self, model: Supervised) -> Predictions | None:
@@ -232,6 +283,8 @@ class Cases:
         return Predictions(found.values[rows], shares)
 
     def predictions(self, model: Supervised, *, chances: bool = True) -> Predictions:
+        if self.folded:
+            return self.folded.alike.predictions
         return self._out_of_bag(model) or model.predictions(self.source, chances=chances)
 
     def kept(self, values: Array) -> Array:
@@ -249,12 +302,17 @@ class Cases:
             elif model and model is self.model and not self.given:
                 verdicts.append(on_training(name))
             elif model:
-                verdicts.append(standing(model, self.source, self.rows, name))
+                rows = (
+                    self.folded.sorter.judged
+                    if self.folded and self.rows is not None
+                    else self.rows
+                )
+                verdicts.append(standing(model, self.source, rows, name))
         about_rows = [finding for _, found in verdicts for finding in found]
         return {
             "subject": self.subject,
             "response": self.response,
-            "n": self.truth.size,
+            "n": self._count(),
             "n_dropped": self.n_dropped,
             "measured_on": min((x for x, _ in verdicts), key=WORST_FIRST.index, default=None),
             "weights": self.weighting,
@@ -268,10 +326,10 @@ class Cases:
         if self.given:
             yield from self.given.origin.findings
         yield from lost_rows(
-            self.n_dropped, self.truth.size, "They lack a class, a prediction or a weight."
+            self.n_dropped, self._count(), "They lack a class, a prediction or a weight."
         )
         known = len(self.predictable)
-        if known < len(self.classes) and (count := np.count_nonzero(self.truth >= known)):
+        if known < len(self.classes) and (count := self._count(self.truth >= known)):
             yield Finding(
                 "unseen_class",
                 f"The model was not fitted to the class {quoted(self.classes[known:])} of "
@@ -292,10 +350,16 @@ def _weights(text: str | None, source: Source) -> Floats | None:
     if text is None:
         return None
     weights = number_column(text, source)
-    if (negative := weights < 0).any():
-        row = int(negative.argmax())
-        raise DataError(
-            f"Weights cannot be negative, but {text} is {weights[row]:g} in row {row + 1}. "
-            "Correct it, or use 0 to leave the row out."
-        )
+    require_weights(text, weights)
     return weights
+
+
+def _expect(source: Source, texts: Sequence[str | None], columns: Sequence[str] = ()) -> None:
+    needed = [*columns_of([text for text in texts if text]), *columns]
+    source.expect([name for name in needed if name in source])
+    require_rows(source)
+
+
+def _variable(text: str, source: Source, folded: Folded | None, as_numbers: bool = False) -> Column:
+    table, learnt = (folded.table, folded.sorter.learnt) if folded else (source, None)
+    return whole_column(text, table, learnt, as_numbers=as_numbers)

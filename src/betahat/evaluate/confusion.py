@@ -21,9 +21,7 @@ from betahat.evaluate.cases import (
     Cases,
     chances,
     levels_in,
-    number_column,
     positions_among,
-    whole_column,
 )
 from betahat.evaluate.judgement import Judgement
 from betahat.evaluate.rates import cell, rate_parts, share
@@ -77,11 +75,12 @@ def confusion(
     ('truth = 1', 0.8, 1.0)
     """
     require_fraction("level", level)
+    limit = None if cutoff is None else _as_cutoff(cutoff)
     with working("Judging the predictions"):
-        cases = Cases.of(fit, data, weights)
-        if cutoff is not None:
+        cases = Cases.of(fit, data, weights, fold=True, cutoff=limit)
+        if limit is not None:
             event = cases.event(positive)
-            predicted = _by_cutoff(cases, cutoff, event)
+            predicted = _by_cutoff(cases, limit, event)
         elif cases.model:
             event = cases.event(positive)
             predicted = cases.predictions(cases.model, chances=False).values
@@ -99,17 +98,21 @@ def confusion(
         classes=names,
         event=event,
         counts=counts,
-        cutoff=None if cutoff is None else float(cutoff),
+        cutoff=limit,
         level=level,
         call=call_text("confusion", *arguments, **options, level=None if level == 0.95 else level),
         **common,
     )
 
 
-def _by_cutoff(cases: Cases, cutoff: object, event: int | None) -> Ints:
+def _as_cutoff(cutoff: object) -> float:
     if isinstance(cutoff, bool) or not isinstance(cutoff, Real) or math.isnan(cutoff):
         raise OptionError(f"The option cutoff must be a number, but it is {cutoff!r}.")
-    model, limit = cases.model, float(cutoff)
+    return float(cutoff)
+
+
+def _by_cutoff(cases: Cases, limit: float, event: int | None) -> Ints:
+    model = cases.model
     if event is None or len(cases.predictable) != 2:
         raise OptionError(
             f"A cutoff chooses between two classes, but those of '{cases.response}' are "
@@ -119,14 +122,18 @@ def _by_cutoff(cases: Cases, cutoff: object, event: int | None) -> Ints:
         raise OptionError(
             f"A model's cutoff is a probability, from 0 to 1, but it is {limit:g}. Correct it."
         )
-    scores = chances(model, cases)[event] if model else number_column(cases.column, cases.source)
+    scores = (
+        chances(model, cases)[event]
+        if model
+        else np.asarray(cases.predicted_column(as_numbers=True))
+    )
     return np.where(np.isnan(scores), -1, np.where(scores > limit, event, 1 - event))
 
 
 def _from_labels(cases: Cases, positive: Level | None) -> tuple[Cases, Ints]:
     """The cases with any further classes that the column predicts, and its predictions."""
     text, known = cases.column, {level_text(x) for x in cases.classes}
-    column = whole_column(text, cases.source)
+    column = cases.predicted_column()
     if isinstance(column, np.ndarray) and column.dtype.kind == "f":
         odd, numeric = (
             column[column > np.floor(column)],
@@ -138,7 +145,7 @@ def _from_labels(cases: Cases, positive: Level | None) -> tuple[Cases, Ints]:
                 "Give the option cutoff, such as 0.5, to turn them into classes."
             )
     labels = as_labels(column)
-    levels = levels_in(text, labels)
+    levels = levels_in(text, labels, partial=bool(cases.folded))
     extra = tuple(x for x in levels if level_text(x) not in known)
     if extra and set(levels) <= set(cases.classes):
         # 0 and 1 on one side, and false and true on the other.

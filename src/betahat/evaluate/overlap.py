@@ -14,10 +14,10 @@ from betahat.core.errors import DataError
 from betahat.core.values import Finding
 from betahat.data.source import Source
 from betahat.ensembles.voted import Vote
+from betahat.evaluate.matches import Filter, Seen, matches
 from betahat.formula.evaluation import columns_of
 from betahat.formula.frame import ModelFrame
 from betahat.numeric.proportions import at_least
-from betahat.results.fingerprints import fingerprints
 from betahat.results.supervised import Supervised
 
 Standing: TypeAlias = Literal[
@@ -36,7 +36,7 @@ _HONEST = "Judge it on rows that it has not seen, from split, or use cross_valid
 
 
 def standing(
-    fit: Supervised, source: Source, rows: Ints | None, name: str
+    fit: Supervised, source: Source, rows: Ints | Filter | None, name: str
 ) -> tuple[Standing, tuple[Finding, ...]]:
     """What these rows of a source are to a model, which the findings call by `name`."""
     if isinstance(fit, Vote) and fit.frame is None and any(x.frame for x in fit.members):
@@ -49,16 +49,19 @@ def standing(
             if figures["n"] + figures["n_dropped"] == source.n_rows:
                 return on_training(name)
         return _unknown(name, "a saved model keeps none of its rows")
-    training, used = fit.frame.source, rows_used(fit.frame)
+    training = fit.frame.source
+    used = rows_used(fit.frame) if training.in_memory else filter_of(fit.frame)
     own = columns_of([fit.response, *fit.design.variables, *fit.design.offsets]) + fit.text_columns
     if source is training and used is None:
         return on_training(name)
-    verdict, count, total = _compared(training, used, source, rows, own)
+    found = matches(training, used, source, rows, own)
+    verdict, count, total = _compared(*found)
     # The columns outside the model can tell apart rows that are alike within it.
-    if count and (count <= _FEW_MATCHES or verdict in ("unknown", "held-out rows")):
-        others = [x for x in training.names if x not in own and _readable(x, training, source)]
-        if others:
-            verdict, count, total = _compared(training, used, source, rows, own + others)
+    doubtful = count and (count <= _FEW_MATCHES or verdict in ("unknown", "held-out rows"))
+    others = [x for x in training.names if x not in own] if doubtful else []
+    if others := _readable(others, training, source):
+        found = matches(training, used, source, rows, own + others)
+        verdict, count, total = _compared(*found)
     if verdict == "training rows":
         return on_training(name)
     if verdict == "unknown":
@@ -66,8 +69,8 @@ def standing(
     if verdict == "held-out rows":
         return verdict, ()
     message = (
-        f"Of these {total:,} rows, {count:,} are identical to training rows of {name}, so the "
-        "figures flatter it."
+        f"Of these {total:,} rows, {'about ' * (found[1].share < 1)}{count:,} are identical to "
+        f"training rows of {name}, so the figures flatter it."
     )
     return verdict, (Finding("training_rows", message, _HONEST),)
 
@@ -90,35 +93,47 @@ def rows_used(frame: ModelFrame) -> Ints | None:
     return frame.without_terms().collect(lambda rows: [rows.index])[0]
 
 
-def _readable(name: str, *sources: Source) -> bool:
-    if not all(name in source for source in sources):
-        return False
+def filter_of(frame: ModelFrame) -> Filter | None:
+    """The same rows as `rows_used`, for a source whose positions are too many to hold."""
+    if frame.survey.n == frame.source.n_rows:
+        return None
+    return Filter.of_recipe(frame.without_terms().recipe)
+
+
+def _readable(names: Sequence[str], *sources: Source) -> list[str]:
+    shared = [x for x in names if all(x in own and x not in own.origin.problems for own in sources)]
+    # Reading them all at once saves a pass for each over data that is not in memory.
+    if not shared or _can_read(shared, sources):
+        return shared
+    return [name for name in shared if _can_read([name], sources)]
+
+
+def _can_read(names: Sequence[str], sources: Sequence[Source]) -> bool:
     try:
         for source in sources:
-            source.take([name], np.arange(1))
+            source.take(names, np.arange(1))
     except DataError:
         return False
     return True
 
 
-def _compared(
-    training: Source, used: Ints | None, source: Source, rows: Ints | None, columns: Sequence[str]
-) -> tuple[Standing, int, int]:
+def _compared(old: Seen, new: Seen, before: Ints) -> tuple[Standing, int, int]:
     """The verdict, the number of rows that equal a training row, and the number of rows."""
-    old, old_counts = np.unique(fingerprints(training, columns, used), return_counts=True)
-    new, new_counts = np.unique(fingerprints(source, columns, rows), return_counts=True)
-    places = np.minimum(old.searchsorted(new), old.size - 1)
-    before = np.where(old[places] == new, old_counts[places], 0)
-    m, n, count = int(old_counts.sum()), int(new_counts.sum()), int(new_counts[before > 0].sum())
-    if not count:
+    m, n = old.n, new.n
+    matched, compared = int(new.counts[before > 0].sum()), int(new.counts.sum())
+    if not matched:
         return "held-out rows", 0, n
-    if m == n and (before == new_counts).all():
+    if m == n and (before == new.counts).all():
         return "training rows", n, n
-    old_counts[places[before > 0]] = 0
-    spanning = int(((before == 1) & (new_counts == 1)).sum())
-    within = int((old_counts == 2).sum() + (new_counts[before == 0] == 2).sum())
-    chance = at_least(spanning, spanning + within, 2 * m * n / ((m + n) * (m + n - 1)))
+    count = matched * n // compared
+    spanning = int(((before == 1) & (new.counts == 1)).sum())
+    twins = old.keys[old.counts == 2]
+    within = int((new.counts_of(twins) == 0).sum() + (new.counts[before == 0] == 2).sum())
+    # A pair is seen only if its value is in the sample, and the training rows' may be smaller.
+    pairs = 2 * m * n + n * (n - 1) + m * (m - 1) * old.share / new.share
+    chance = at_least(spanning, spanning + within, 2 * m * n / pairs)
+    distinct = old.counts.max(initial=1) == new.counts.max() == 1
     # A lone repeated row is a feature of many real tables.
-    if ((old.size, new.size) == (m, n) and count > min(1, n / 10)) or chance < _BY_CHANCE:
+    if (distinct and matched > min(1, compared / 10)) or chance < _BY_CHANCE:
         return "training rows" if count == n else "partly training rows", count, n
     return "unknown" if count > n / 2 else "held-out rows", count, n

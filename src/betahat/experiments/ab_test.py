@@ -4,24 +4,27 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from betahat.core.errors import OptionError
+from betahat.core.memory import require_memory
 from betahat.core.options import require_choice, require_count, require_fraction, require_number
 from betahat.core.progress import working
 from betahat.data.columns import Level
 from betahat.data.opening import Data, open_source
-from betahat.data.source import require_rows
+from betahat.data.source import Source, require_rows
 from betahat.experiments.online import breakdowns, pitfalls
 from betahat.experiments.online.analysis import Analysis
 from betahat.experiments.online.arms import Arms
-from betahat.experiments.online.metrics import Metrics, metrics_of, names_in
+from betahat.experiments.online.metrics import Metric, Metrics, metrics_of, names_in
 from betahat.experiments.online.periods import LENGTHS, Periods
 from betahat.experiments.online.result import Experiment
 from betahat.experiments.online.tallies import Reading, tally
-from betahat.experiments.online.units import repeated_units, roll_up
+from betahat.experiments.online.units import identifier_columns, repeated_units, roll_up
 from betahat.formula.evaluation import columns_of
 from betahat.results.result import announced, call_text, given_options
 
 # Unless the planned size is given, always-valid intervals are narrowest at this many units.
 USUAL_HORIZON = 20_000
+# Bytes a row: to find the units, more if they are text, for each column rolled up, and to sort one.
+_UNIT_BYTES, _TEXT_BYTES, _COLUMN_BYTES, _QUANTILE_BYTES = 80, 100, 16, 24
 
 
 def ab_test(
@@ -78,7 +81,6 @@ def ab_test(
     _require_options(options)
     with working("Analysing the experiment"):
         whole = source = open_source(data)
-        require_rows(source)
         variants, groups = (
             [*map(source.resolve, names_in(x, options[x]))] for x in ("variant", "segments")
         )
@@ -89,6 +91,7 @@ def ab_test(
                 "The options variant, unit, time and segments must name different columns."
             )
         own = metrics_of(metrics, lower_is_better, source, unit is not None)
+        _prepare(source, roles, own, unit)
         periods = None if time is None else Periods.of(source, time, period)
         rolled = None if unit is None else roll_up(source, unit, variants, own, groups, periods)
         source, own = (rolled.source, rolled.metrics) if rolled else (source, own)
@@ -148,6 +151,29 @@ def ab_test(
             call=call_text("ab_test", whole, **given, **given_options(ab_test, options)),
         )
     return announced(result)
+
+
+def _prepare(source: Source, roles: list[str], metrics: Sequence[Metric], unit: str | None) -> None:
+    """Announce the columns, and refuse to hold more of them than fit."""
+    used = [*roles, *columns_of([value.text for metric in metrics for value in metric.values])]
+    source.expect([*used, *([] if unit else identifier_columns(source, used))])
+    require_rows(source)
+    if source.in_memory:
+        return
+    n = source.n_rows
+    if unit:
+        text = source.kinds()[unit] != "numeric"
+        require_memory(
+            f"Rolling up {n:,} rows by '{unit}'",
+            n * (_UNIT_BYTES + _TEXT_BYTES * text + _COLUMN_BYTES * len(used)),
+            "Give a table with one row for each unit, and leave out the option unit.",
+        )
+    elif quantiles := [metric.name for metric in metrics if metric.quantile]:
+        require_memory(
+            f"The quantile '{quantiles[0]}' of {n:,} rows",
+            n * _QUANTILE_BYTES,
+            "Compare a mean, or the share of units beyond some value, which hold no rows.",
+        )
 
 
 def _require_options(options: Mapping[str, Any]) -> None:

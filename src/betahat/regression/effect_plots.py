@@ -30,6 +30,7 @@ from betahat.formula.syntax import Name
 from betahat.formula.values import missing, numbers
 from betahat.formula.variables import Factor
 from betahat.numeric import tails
+from betahat.regression.drawn_rows import drawn_values, is_sampled
 from betahat.regression.prediction import predictor_of
 
 if TYPE_CHECKING:
@@ -230,7 +231,7 @@ def nudge(position: Floats | int, count: int) -> Floats | float:
 
 def effect_chart(model: "Regression", frame: ModelFrame, most: int) -> Chart:
     fitted, design = model.fitted_model, model.design
-    index, residuals = frame.collect(lambda rows: [rows.index, fitted.on(rows).residual])
+    (index, residuals), _ = drawn_values(frame, lambda rows: [rows.index, fitted.on(rows).residual])
     predictors, chosen = sampled_predictors(frame, index)
     additive = model.family.link_name == "identity" or len(predictors) == 1
     effects = _Effects(model, predictors, residuals[chosen] if additive else None)
@@ -241,7 +242,7 @@ def effect_chart(model: "Regression", frame: ModelFrame, most: int) -> Chart:
     )
     if additive:
         caption += " The points add each row's residual to the curve."
-    if additive and chosen.size < index.size:
+    if additive and (chosen.size < index.size or is_sampled(frame)):
         caption += f" They are a sample of {chosen.size:,} rows."
     return Chart("Effects", shown, caption + note)
 

@@ -6,13 +6,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from betahat.core.arrays import Floats
+from betahat.core.arrays import Floats, Ints, sums_by
 from betahat.core.errors import FitError
 from betahat.core.values import Cell, Columns, Finding, as_columns
+from betahat.formula.frame import ModelFrame, add_each
 from betahat.formula.rows import Rows
+from betahat.numeric.hashing import scrambled
 from betahat.numeric.triangle import triangulate
 from betahat.regression.comparison import Comparison
 from betahat.regression.term_tests import PILLAI_COLUMNS, pillai_test, scaled_test
+
+_SPARE_SUMS = 1_000
 
 
 def require_comparable(models: Sequence[Comparison]) -> None:
@@ -52,6 +56,8 @@ def is_nested(small: Comparison, large: Comparison) -> bool | None:
     # If the large model can match one fit that is drawn at random, it can match them all.
     reach = inner.design.reach
     beta = np.random.default_rng(0).uniform(1, 2, reach.size) / np.where(reach > 0, reach, 1)
+    if not (inner.source.in_memory and outer.source.in_memory):
+        return _matched_in_sums(inner, beta, outer) if inner.survey.n == outer.survey.n else None
     (target,) = inner.collect(lambda rows: [rows.predictor(beta)])
     (index,) = outer.collect(lambda rows: [rows.index])
     if index.size != target.size:
@@ -72,6 +78,36 @@ def is_nested(small: Comparison, large: Comparison) -> bool | None:
 
     match = improved(improved(np.zeros(outer.design.width)))
     return outer.fold(lambda rows: float(np.abs(left(rows, match)).max()), max) < 1e-6
+
+
+def _matched_in_sums(inner: ModelFrame, beta: Floats, outer: ModelFrame) -> bool:
+    """Whether the outer model matches a fit of the inner one, in random sums of the rows.
+
+    The sums depend only on the rows' numbers, so neither table is held, and they may be cut
+    differently. Even one row that is not matched leaves its sum unmatched.
+    """
+    count, scale = outer.design.width + _SPARE_SUMS, math.sqrt(_SPARE_SUMS / outer.survey.n)
+
+    def lots(rows: Rows) -> tuple[Ints, Floats]:
+        bits = scrambled(rows.index)
+        signs = 1.0 - 2.0 * (bits & 1)
+        return ((bits >> 1) % count).astype(np.intp), signs * (1 + bits / 2.0**64)
+
+    def of_fit(rows: Rows) -> Floats:
+        groups, weights = lots(rows)
+        return sums_by(groups, weights * rows.predictor(beta), count)
+
+    def of_columns(rows: Rows) -> tuple[Floats, Floats]:
+        groups, weights = lots(rows)
+        offsets = sums_by(groups, weights * (0 if rows.offset is None else rows.offset), count)
+        return rows.x.grouped_sums(groups, count, weights), offsets
+
+    x, offsets = outer.fold(of_columns, add_each)
+    left, sizes = inner.fold(of_fit) - offsets, np.linalg.norm(x, axis=0)
+    x /= np.where(sizes > 0, sizes, 1)
+    left -= x @ np.linalg.lstsq(x, left, 1e-12)[0]
+    # Rounding grows with the root of the number of rows in a sum.
+    return bool(np.abs(left).max() * min(scale, 1) < 1e-6)
 
 
 def _wald(small: Comparison, large: Comparison) -> dict[str, Cell]:

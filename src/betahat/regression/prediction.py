@@ -1,6 +1,8 @@
 """What a regression says of single rows: predictions, their intervals, and residuals."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +21,18 @@ from betahat.numeric import tails
 from betahat.numeric.families import Family
 from betahat.regression.estimates import Estimates
 from betahat.results.result import warn
+
+_announcing = ContextVar("announcing", default=True)
+
+
+@contextmanager
+def unannounced() -> Iterator[None]:
+    """On this thread, give no warning of the rows that cannot be predicted."""
+    token = _announcing.set(False)
+    try:
+        yield
+    finally:
+        _announcing.reset(token)
 
 
 def estimable(rows: Rows, estimates: Estimates) -> Bools:
@@ -61,7 +75,7 @@ def linear_predictor(
 
 
 def warn_if_not_estimable(unknown: Bools) -> None:
-    if (rows := np.flatnonzero(unknown)).size:
+    if (rows := np.flatnonzero(unknown)).size and _announcing.get():
         warn(
             Finding(
                 "not_estimable",
@@ -83,7 +97,7 @@ def without_impossible_means(eta: Floats, family: Family) -> Floats:
     impossible = ~np.isnan(eta) & ~(
         (mean >= 0) & (mean <= (1 if family.kind == "binomial" else np.inf))
     )
-    if (rows := np.flatnonzero(impossible)).size:
+    if (rows := np.flatnonzero(impossible)).size and _announcing.get():
         message = (
             f"The {family.link_name} link gives {rows.size:,} of these rows (the first is row "
             f"{rows[0] + 1}) a mean that a {family.name} response cannot have, so their "

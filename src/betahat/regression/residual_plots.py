@@ -9,6 +9,7 @@ from betahat.formula.frame import ModelFrame
 from betahat.formula.rows import Rows
 from betahat.numeric.smoothing import bin_edges, trend
 from betahat.regression.binned import Binned
+from betahat.regression.drawn_rows import drawn_values, is_sampled, largest
 from betahat.regression.residuals import Fitted
 
 _QUANTILES_DRAWN, _TAIL_DRAWN = 1_000, 200
@@ -16,14 +17,12 @@ _QUANTILES_DRAWN, _TAIL_DRAWN = 1_000, 200
 
 def _extremes(x: Floats, y: Floats, size: Floats, index: Ints) -> Tags:
     """The row numbers of the three points of greatest `size`."""
-    ranked = np.nan_to_num(size, nan=-np.inf)
-    top = np.argpartition(ranked, -min(3, size.size))[-3:]
-    top = top[np.isfinite(size[top])]
+    top = largest(size)
     return Tags(x[top], y[top], [str(row + 1) for row in index[top]])
 
 
-def _with_trend(x: Floats, y: Floats) -> list[Layer]:
-    return [Points(x, y), Line(*trend(x, y), role="trend")]
+def _with_trend(x: Floats, y: Floats, fair: slice) -> list[Layer]:
+    return [Points(x, y), Line(*trend(x[fair], y[fair]), role="trend")]
 
 
 def quantile_panel(values: Floats, label: str, free_scale: bool) -> Panel:
@@ -102,15 +101,23 @@ def residual_chart(frame: ModelFrame, model: Fitted) -> Chart:
         values += [r.leverage, r.std_pearson_residual, r.cooks_distance]
         return [column[weights > 0] for column in values]
 
-    index, y, weights, fitted, pearson, shown, leverage, scaled, cook = frame.collect(measures)
+    values, count = drawn_values(frame, measures, leading=(4, 5, 6, 8))
+    index, y, weights, fitted, pearson, shown, leverage, scaled, cook = values
+    # The extreme rows that follow a sample would distort whatever summarises it.
+    fair = slice(count)
+    binned = model, y[fair], fitted[fair], weights[fair]
+    note = (
+        f" A random sample of {count:,} of the {frame.survey.n:,} rows is drawn, with the most "
+        "extreme of the rest."
+    ) * is_sampled(frame)
     influence = _influence(leverage, scaled, cook, index, model.estimates.rank)
     if family.kind == "binomial":
         return Chart(
             "Residuals",
-            [*_binned_panels(model, y, fitted, weights, Axis("Fitted probability")), influence],
+            [*_binned_panels(*binned, Axis("Fitted probability")), influence],
             "If the model is right, about 95% of the binned residuals lie in the band, and the "
             "observed shares follow the diagonal. Numbers are rows of the data; the curves mark "
-            "Cook's distances of 0.5 and 1.",
+            f"Cook's distances of 0.5 and 1.{note}",
         )
     label = "Quantile residual" if by_quantile else "Standardised residual"
     raw, raw_label = (
@@ -120,18 +127,19 @@ def residual_chart(frame: ModelFrame, model: Fitted) -> Chart:
     spread = np.sqrt(np.abs(shown))
     residuals = [
         Rule("y", 0),
-        *_with_trend(fitted, raw),
+        *_with_trend(fitted, raw, fair),
         _extremes(fitted, raw, np.abs(raw), index),
     ]
     return Chart(
         "Residuals",
         [
             Panel("Residuals and fitted values", x, Axis(raw_label), residuals),
-            quantile_panel(shown, label, family.free_dispersion),
-            Panel("Scale-location", x, Axis(f"√|{label}|"), _with_trend(fitted, spread)),
+            quantile_panel(shown[fair], label, family.free_dispersion),
+            Panel("Scale-location", x, Axis(f"√|{label}|"), _with_trend(fitted, spread, fair)),
             influence,
-            *([] if normal else _binned_panels(model, y, fitted, weights, x)),
+            *([] if normal else _binned_panels(*binned, x)),
         ],
         "If the model is right, both trends are flat and about 95% of the Q-Q points lie in the "
-        "envelope. Numbers are rows of the data; the curves mark Cook's distances of 0.5 and 1.",
+        "envelope. Numbers are rows of the data; the curves mark Cook's distances of 0.5 and 1."
+        + note,
     )

@@ -12,16 +12,17 @@ from betahat.formula.values import numbers
 
 
 def fingerprints(source: Source, columns: Sequence[str], rows: Ints | None) -> Array:
-    def on_block(block: Block) -> Array:
-        mixed = np.zeros(block.size, np.uint64)
-        for name in columns:
-            mixed ^= _bits(block.columns[name])
-            mixed *= 0x9E3779B97F4A7C15
-            mixed ^= mixed >> 32
-        return mixed
-
-    whole = np.concatenate(list(source.map(columns, on_block)))
+    whole = np.concatenate(list(source.map(columns, lambda block: fingerprints_in(block, columns))))
     return whole if rows is None else whole[rows]
+
+
+def fingerprints_in(block: Block, columns: Sequence[str]) -> Array:
+    mixed = np.zeros(block.size, np.uint64)
+    for name in columns:
+        mixed ^= _bits(block.columns[name])
+        mixed *= 0x9E3779B97F4A7C15
+        mixed ^= mixed >> 32
+    return mixed
 
 
 def _bits(column: Column) -> Array:

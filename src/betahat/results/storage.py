@@ -85,6 +85,7 @@ _TYPES = {
     "space": "cluster.space:Space",
     "profile": "cluster.profile:Profile",
     "partition": "cluster.partition:Partition",
+    "streamed_partition": "cluster.streamed:StreamedPartition",
     "choose_k": "cluster.choose_k:ChoiceOfK",
     "dendrogram": "cluster.dendrogram:Dendrogram",
     "hierarchy": "cluster.hierarchy:Hierarchy",

@@ -126,7 +126,14 @@ def _first_row(analysis: Analysis, text: str, value: float) -> str:
         hits = np.flatnonzero(np.isclose(values_of(text, block, learnt), value, 1e-6, 0))
         return [block.start + int(hit) for hit in hits[:1]]
 
-    row = next(x for hits in analysis.source.map(columns_of([text]), place) for x in hits)
+    source, columns = analysis.source, columns_of([text])
+    # A map of rows in memory stops at the first block that has the value.
+    parts = (
+        source.map(columns, place)
+        if source.in_memory
+        else [source.fold(columns, place, lambda one, other: one or other)]
+    )
+    row = next(x for hits in parts for x in hits)
     return (
         f"row {row + 1}" if analysis.rows is None else f"the unit of row {analysis.rows[row] + 1}"
     )

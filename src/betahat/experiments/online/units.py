@@ -1,6 +1,5 @@
 """The randomised units: rolling their rows up, and noticing when that is needed."""
 
-import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +17,7 @@ from betahat.data.source import Source
 from betahat.data.subset import Held
 from betahat.experiments.online.metrics import Metric, Value, is_roll_up
 from betahat.experiments.online.periods import Periods, moments
+from betahat.experiments.online.repeats import Visits, is_compared, share_compared, streamed_visits
 from betahat.experiments.online.tallies import values_of
 from betahat.formula.evaluation import columns_of, evaluate, incomplete_rows, learn_calls
 from betahat.formula.parser import parse_expression
@@ -27,7 +27,6 @@ _PERSON = re.compile(
     r"(?i)^(user|usu[aá]rio|customer|cliente?|visitor|player|member|account|device|uid|e?mail|cookie)[\W_]?(id)?$"
 )
 _USER = re.compile(r"(?i)(user|usu[aá]rio|customer|cliente|visitor|player|uid)[\W_]?(id)?$")
-_ROWS_COMPARED = 500_000
 
 
 def _whole(source: Source, name: str) -> Column:
@@ -255,37 +254,47 @@ def _about_units(unit: str, nameless: int, crossed: int, count: int) -> Iterator
         )
 
 
+def identifier_columns(source: Source, used: Sequence[str]) -> list[str]:
+    """The first few unused columns that are named like identifiers."""
+    free = [x for x in source.names if x not in used and x not in source.origin.problems]
+    people = [name for name in free if _PERSON.search(name)]
+    return [*dict.fromkeys([*people, *filter(named_as_identifier, free)])][:4]
+
+
+def _visits(source: Source, name: str, variants: Sequence[str]) -> Visits | None:
+    """None if no identifier repeats."""
+    if not source.in_memory:
+        return streamed_visits(source, name, variants)
+    keys, nameless = keys_of(source, name)
+    if keys.dtype.kind not in "iuf" or (keys[1:] > keys[:-1]).all():
+        return None
+    rows: Ints = np.arange(keys.size) if nameless is None else np.flatnonzero(~nameless)
+    if (share := share_compared(rows.size)) < 1:
+        with np.errstate(invalid="ignore"):
+            chosen = is_compared(keys, share)
+        rows = np.flatnonzero(chosen & (True if nameless is None else ~nameless))
+    ordered = np.sort(keys[rows])
+    if not (ordered[1:] == ordered[:-1]).any():
+        return None
+    return Visits(keys[rows], _arm_codes(source, variants, rows), np.ones(rows.size, int), share)
+
+
 def repeated_units(
     source: Source, variants: Sequence[str], used: Sequence[str]
 ) -> Iterator[Finding]:
     """Look in the columns that are named like identifiers for rows that are not independent."""
-    free = [x for x in source.names if x not in used and x not in source.origin.problems]
-    people = [name for name in free if _PERSON.search(name)]
-    for name in [*dict.fromkeys([*people, *filter(named_as_identifier, free)])][:4]:
-        keys, nameless = keys_of(source, name)
-        if keys.dtype.kind not in "iuf" or (keys[1:] > keys[:-1]).all():
+    for name in identifier_columns(source, used):
+        if (visits := _visits(source, name, variants)) is None:
             continue
-        rows: Ints = np.arange(keys.size) if nameless is None else np.flatnonzero(~nameless)
-        share = 2 ** -max(0, math.ceil(math.log2(max(rows.size, 1) / _ROWS_COMPARED)))
-        if share < 1:
-            # All the rows of a random part of the identifiers.
-            mixed = keys.astype(np.int64, copy=False).view(np.uint64) * np.uint64(
-                0x9E3779B97F4A7C15
-            )
-            rows = np.flatnonzero(
-                (mixed < int(share * 2**64)) & (True if nameless is None else ~nameless)
-            )
-        ordered = np.sort(keys[rows])
-        if not (ordered[1:] == ordered[:-1]).any():
-            continue
-        (units, firsts), arms = _numbered(keys[rows]), _arm_codes(source, variants, rows)
-        repeated = int(np.count_nonzero(np.bincount(units) > 1))
+        (units, firsts), arms, share = _numbered(visits.keys), visits.arms, visits.share
+        n_rows = int(visits.counts.sum())
+        repeated = int(np.count_nonzero(np.bincount(units, visits.counts) > 1))
         crossed = np.unique(units[(arms != arms[firsts][units]) & (arms >= 0)]).size
         # The identifiers of shops or products repeat too, but in every variant.
-        unique, nested = firsts.size > 0.8 * rows.size, crossed < repeated / 4
+        unique, nested = firsts.size > 0.8 * n_rows, crossed < repeated / 4
         if not (unique or (firsts.size >= FEWEST_IDENTIFIED and (nested or _USER.match(name)))):
             continue
-        about, severe = "About " * (share < 1), firsts.size < 0.99 * rows.size
+        about, severe = "About " * (share < 1), firsts.size < 0.99 * n_rows
         remedy = f"If '{name}' is what was randomised, give it as the option unit."
         yield Finding(
             "repeated_units",

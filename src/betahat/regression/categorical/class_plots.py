@@ -12,6 +12,7 @@ from betahat.formula.frame import ModelFrame
 from betahat.formula.rows import Rows
 from betahat.numeric import tails
 from betahat.regression.categorical.softmax import softmax
+from betahat.regression.drawn_rows import drawn_values
 from betahat.regression.effect_plots import (
     coefficient_chart,
     effect_panels,
@@ -41,7 +42,8 @@ def probability_band(model: "MultinomialModel", rows: Rows, k: int) -> Floats:
 
 
 def probability_chart(model: "MultinomialModel", frame: ModelFrame, most: int) -> Chart:
-    predictors, _ = sampled_predictors(frame, frame.collect(lambda rows: [rows.index])[0])
+    (index,), _ = drawn_values(frame, lambda rows: [rows.index])
+    predictors, _ = sampled_predictors(frame, index)
     drawn = np.sort(np.argsort(-model.totals, kind="stable")[:_MOST_CLASSES]).tolist()
     # Under separation the standard errors mean nothing, and a band would fill the panel.
     banded = model.converged
