@@ -225,8 +225,7 @@ def test_a_document_is_not_lost_as_a_header(tmp_path):
             read(path)
     assert len(tokenize(path, column="Good food, bad service")) == 2
     path.write_text("text\nGood food, bad service\nNice view, fine staff\nToo noisy, too small\n")
-    with pytest.raises(bh.BetahatError, match=r"end its name in \.txt"):
-        tokenize(path)
+    assert len(tokenize(path)) == 3
 
 
 def test_keys_and_named_documents_are_not_taken_for_a_column_of_text():

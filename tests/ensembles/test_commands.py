@@ -3,7 +3,6 @@ import json
 import pytest
 
 import betahat as bh
-from tests.cli.conftest import command  # noqa: F401
 from tests.support import assert_close, table
 
 

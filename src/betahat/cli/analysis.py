@@ -109,7 +109,9 @@ def open_text(
 def rows_for(model: Any, data: str, reading: Reading) -> "Source":
     """New data for a saved model. One that reads text takes a folder or a file of lines too."""
     column = getattr(model, "vocabulary", None) or getattr(model, "scorer", None)
-    return open_text(data, column.column, reading, known=True) if column else reading.open(data)
+    if column:
+        return open_text(data, column.column, reading, known=True)
+    return reading.open(data, *model.base.ratings.keys if hasattr(model, "recommend") else ())
 
 
 def analyse_text(

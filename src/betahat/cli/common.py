@@ -33,7 +33,7 @@ class Reading:
     """Options for a file that is ambiguous, or large.
 
     Args:
-        separator: The character between cells.
+        separator: The character between cells, or none for a single column.
         decimal: The decimal mark.
         encoding: The text encoding, such as cp1252.
         sheet: A worksheet's name, or its number counted from 1.
@@ -50,11 +50,11 @@ class Reading:
     sample: int | None = None
     scheduler: str | None = None
 
-    def open(self, data: str, verbatim: str | None = None) -> "Source":
+    def open(self, data: str, *ids: str | None) -> "Source":
         from betahat.data.opening import open_file
         from betahat.data.workers import active_client, connected
 
-        options: dict[str, Any] = asdict(self) | {"verbatim": verbatim}
+        options: dict[str, Any] = asdict(self) | {"ids": ids}
         if address := options.pop("scheduler"):
             options["stream"] = True
             if not active_client():

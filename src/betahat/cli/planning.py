@@ -115,7 +115,7 @@ def assign(
     from betahat.data.files.writer import write_file, write_text
     from betahat.render.json import result_json
 
-    source = reading.open(data, verbatim=column)
+    source = reading.open(data, column)
     require_separate(source.origin.files, output)
     if name in source:
         raise OptionError(f"The data already has a column '{name}'. Choose another with --name.")

@@ -97,8 +97,8 @@ def recommender(
         text: Columns to read as text.
         scale: Standardise numeric features. By default yes, unless they share one scale.
     """
-    source = reading.open(data)
-    listed, given = (READING.open(x) if x else None for x in (items, profiles))
+    source = reading.open(data, user, item)
+    listed, given = (READING.open(x, user, item) if x else None for x in (items, profiles))
     options: dict[str, Any] = {"user": user, "item": item, "rating": rating, "time": time}
     options |= {"method": method, "repeats": repeats, "limits": limits, "scale": scale}
     options |= {"items": listed, "profiles": given, "language": language, **asdict(tuning)}
@@ -217,12 +217,13 @@ def evaluate(
     """
     if data and test != 0.2:
         raise OptionError("The option test is the share to hold out, and a test table was given.")
-    source = reading.open(data) if data else None
+    fit = _model(model)
+    source = reading.open(data, *fit.base.ratings.keys) if data else None
     options = {"split": split, "k": k, "relevant": relevant, "discount": discount, "seed": seed}
     names = methods and ",".join(methods).split(",")
     output.deliver(
         (model, *(source.origin.files if source else ())),
-        lambda: _model(model).evaluate(source or test, methods=names, **options),
+        lambda: fit.evaluate(source or test, methods=names, **options),
     )
 
 

@@ -75,4 +75,4 @@ class MemorySource(Source):
             series = [self._frame[name] for name in new]
             self._converted.update(zip(new, list(each(convert, series)), strict=True))
         whole = Block(0, n_rows, {name: self._converted[key] for name, key in located.items()})
-        return run(work, cut(whole), n_rows, len(located))
+        return run(self.origin.placing(work), cut(whole), n_rows, len(located))

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -18,11 +18,12 @@ Data: TypeAlias = Any
 Frame: TypeAlias = Any
 
 
-def open_source(data: Data) -> Source:
+def open_source(data: Data, ids: Collection[object] = ()) -> Source:
+    """`ids` are the columns of a text file that only name things."""
     if isinstance(data, Source):
         return data
     if isinstance(data, str | os.PathLike):
-        return open_file(data)
+        return open_file(data, ids=ids)
     # By name, so that no frame library is imported only to be ruled out.
     kinds = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(data).__mro__}
     if ("pandas", "DataFrame") in kinds:
@@ -71,9 +72,7 @@ def open_file(
 
     settings, paths, name = Settings(**options), expand(path), os.fspath(path)
     given = {
-        key: x
-        for key, x in {**options, "sample": sample}.items()
-        if x is not None and key != "verbatim"
+        key: x for key, x in {**options, "sample": sample}.items() if x is not None and key != "ids"
     }
     written = "".join(f", {key}={value!r}" for key, value in given.items())
     quoted = json.dumps(name, ensure_ascii=False)
@@ -82,7 +81,12 @@ def open_file(
     if is_streamed(paths, settings, stream):
         return sampled(TextSource(paths, settings, origin), sample)
     table = read_file(path, **options)
-    origin = replace(origin, findings=table.findings, problems=table.problems)
+    origin = replace(
+        origin,
+        findings=table.findings,
+        problems=table.problems,
+        rows=tuple((x.label, x.rows) for x in table.rows),
+    )
     if not isinstance(table.frame, pl.LazyFrame):
         return sampled(MemorySource(table.frame, "polars", origin), sample)
     source = ParquetSource(table.parts or [table.frame], origin)

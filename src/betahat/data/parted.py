@@ -71,6 +71,7 @@ class Parted(Source):
 
     def map(self, columns: Sequence[str], work: Callable[[Block], T]) -> Iterator[T]:
         self.expect(columns)
+        work = self.origin.placing(work)
         if (tasks := self._tasks(columns, lambda blocks: [*map(work, blocks)])) is None:
             return self._here(columns, work)
         return (outcome for outcomes in workers.each_outcome(tasks) for outcome in outcomes)
@@ -79,6 +80,7 @@ class Parted(Source):
         self, columns: Sequence[str], summarise: Callable[[Block], T], merge: Callable[[T, T], T]
     ) -> T:
         self.expect(columns)
+        summarise = self.origin.placing(summarise)
         tasks = self._tasks(columns, lambda blocks: reduce(merge, map(summarise, blocks)))
         return (
             reduce(merge, self._here(columns, summarise))

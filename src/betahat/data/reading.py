@@ -28,7 +28,7 @@ def read(
 
     Args:
         path: A file, or a pattern such as "sales-*.csv".
-        separator: The character between cells.
+        separator: The character between cells, or "none" for a single column.
         decimal: The decimal mark.
         encoding: The text encoding, such as "cp1252".
         sheet: A worksheet's name, or its number counted from 1.

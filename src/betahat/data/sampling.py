@@ -33,4 +33,9 @@ def sampled(source: Source, count: int | None, seed: int = 0) -> Source:
     )
     frame = source.rows(rows)
     origin = replace(source.origin, findings=(*source.origin.findings, note))
-    return MemorySource(frame, source.library, origin)
+    files, kept, start = source.origin.rows, [], 0
+    for label, numbers in files:
+        own = rows[slice(*rows.searchsorted([start, start + len(numbers)]))] - start
+        kept.append((label, [numbers[row] for row in own.tolist()]))
+        start += len(numbers)
+    return MemorySource(frame, source.library, replace(origin, rows=tuple(kept)))

@@ -25,6 +25,7 @@ LARGEST_BLOCK = 131_072
 TEXTS_IN_HAND = 2_048
 # On less than this, threads spend longer waiting for one another than they save.
 THREADED_CELLS = 5_000_000
+_ROW = re.compile(r"in row (\d+)(?=[.,] |\.$)")
 _TYPE_NAMES = {
     "date": "date|timestamp",
     "duration": "duration|time",
@@ -39,7 +40,7 @@ class Origin:
     """Where a table came from, and what reading it showed. `code` is how Python would get it.
 
     `problems` has the error for each column that could not be typed without guessing. `folder`
-    says that each row is a text file.
+    says that each row is a text file. `rows` has each file's label, and its numbers for its rows.
     """
 
     path: str | None = None
@@ -48,6 +49,33 @@ class Origin:
     findings: tuple[Finding, ...] = ()
     problems: Mapping[str, str] = field(default_factory=dict)
     folder: bool = False
+    rows: tuple[tuple[str, Sequence[int]], ...] = ()
+
+    def place(self, row: int) -> str:
+        """Where the table's row with this number from 1 is in the user's files."""
+        before = 0
+        for label, numbers in self.rows:
+            if row <= before + len(numbers):
+                return f"row {row} of the data (row {numbers[row - before - 1]} of {label})"
+            before += len(numbers)
+        return f"row {row} of the data in '{self.path}'" if self.path else f"row {row}"
+
+    def placing(self, work: Callable[[Block], T]) -> Callable[[Block], T]:
+        """The same work, whose errors also say where their row is in the file."""
+        if self.path is None:
+            return work
+
+        def placed(found: re.Match[str]) -> str:
+            return f"in {self.place(int(found[1]))}"
+
+        def own(block: Block) -> T:
+            try:
+                return work(block)
+            except DataError as error:
+                error.args = (_ROW.sub(placed, str(error), count=1),)
+                raise
+
+        return own
 
 
 class Source(ABC):

@@ -36,21 +36,24 @@ def active_client() -> Any:
 def connected(address: str) -> Iterator[None]:
     """A client of this scheduler is the active one inside."""
     try:
+        from dask import config
         from distributed import Client
     except ImportError:
         raise OptionError(
             'A scheduler needs Dask. Install it with `pip install "dask[dataframe,distributed]"`, '
             "or with betahat's extra `dask`."
         ) from None
-    try:
-        client: Any = Client(address, timeout=_PATIENCE_SECONDS)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError) as error:
-        raise OptionError(
-            f"Cannot reach a Dask scheduler at '{address}': {error}. Check that it is running, and "
-            "give its address as in tcp://127.0.0.1:8786."
-        ) from None
-    with client:
-        yield
+    # A client that fails to connect would leave itself as Dask's scheduler.
+    with config.set(scheduler=config.get("scheduler", None)):
+        try:
+            client: Any = Client(address, timeout=_PATIENCE_SECONDS)  # type: ignore[no-untyped-call]
+        except (OSError, ValueError) as error:
+            raise OptionError(
+                f"Cannot reach a Dask scheduler at '{address}': {error}. Check that it is running, "
+                "and give its address as in tcp://127.0.0.1:8786."
+            ) from None
+        with client:
+            yield
 
 
 def threads_of(client: Any) -> int:

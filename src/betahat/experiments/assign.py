@@ -1,7 +1,6 @@
 """The variant of each unit, from a hash of its id."""
 
 import math
-import os
 import uuid
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
@@ -14,10 +13,11 @@ from betahat.core.arrays import Array, Ints
 from betahat.core.errors import DataError, OptionError, quoted
 from betahat.core.progress import report_share, working
 from betahat.data.columns import EXACT_INTEGERS, composed
-from betahat.data.opening import frame_beside, open_file, open_source
+from betahat.data.opening import frame_beside, open_source
 from betahat.data.source import Source
 from betahat.experiments.classical.arguments import also_spelt, is_table
 from betahat.experiments.classical.shares import MOST_VARIANTS, by_label, weights_of
+from betahat.formula.holding import require_room_for
 from betahat.numeric.hashing import scrambled
 
 _BATCH = 16_384
@@ -67,8 +67,8 @@ def assign(
                     f"{column!r:.80} and {name!r}. Give the variants as variants=[...]."
                 )
             # Guessing the column's type would let one id change how the others are spelt.
-            file = isinstance(ids, str | os.PathLike)
-            source = open_file(ids, verbatim=column) if file else open_source(ids)
+            source = open_source(ids, [column])
+            require_room_for("assign", source, 0 if source.in_memory else len(source.names))
             chosen = _assigned(_column(source, column), salt, labels, shares)
             return frame_beside(source, {name: chosen})
         if is_table(ids) and not isinstance(ids, str):
@@ -114,11 +114,7 @@ def _column(source: Source, column: str) -> Any:
     if found in source.origin.problems:
         raise DataError(source.origin.problems[found])
     frame = source.frame()
-    ids = frame[frame.columns[source.names.index(found)]]
-    if any(x.suffix != ".parquet" for x in source.origin.files) and str(ids.dtype) == "String":
-        # That is how pandas writes whole numbers in a column with a gap.
-        return ids.str.replace(r"^(\d+)\.0$", "$1")
-    return ids
+    return frame[frame.columns[source.names.index(found)]]
 
 
 def _assigned(ids: Any, salt: str, labels: Sequence[Any], shares: Sequence[float]) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from itertools import chain
+from itertools import chain, islice
 from operator import add
 from typing import Any, TypeVar
 
@@ -11,12 +11,14 @@ import numpy as np
 
 from betahat.core.arrays import Array, Bools, Floats, Ints
 from betahat.core.errors import DataError, FitError, listed
+from betahat.core.memory import require_memory
 from betahat.core.numbers import percent
 from betahat.core.values import Finding
 from betahat.data.columns import Block, lookalikes
 from betahat.data.opening import Data, open_source
-from betahat.data.source import Source, scattered
+from betahat.data.source import Origin, Source, scattered
 from betahat.formula.design import Design
+from betahat.formula.holding import require_room_for
 from betahat.formula.parser import parse_expression
 from betahat.formula.rows import Recipe, Recoding, Rows
 from betahat.formula.specification import PerRow, Specification, per_row, specify, with_offset
@@ -92,7 +94,12 @@ class ModelFrame:
 
     def collect(self, work: Callable[[Rows], Sequence[Array]]) -> list[Array]:
         """Several values for each complete row, as whole arrays."""
-        return [np.concatenate(parts, axis=-1) for parts in zip(*self.map(work), strict=True)]
+        pieces = self.map(work)
+        first = list(islice(pieces, 1))
+        if first and not self.excerpt:
+            n, each = self.survey.n, sum(x.nbytes / max(x.shape[-1], 1) for x in first[0])
+            require_memory(f"Holding values for each of {n:,} rows", 2 * n * each)
+        return [np.concatenate(parts, axis=-1) for parts in zip(*first, *pieces, strict=True)]
 
     def first_row(self, test: Callable[[Rows], Bools], text: str) -> tuple[int, Any] | None:
         """The first row, counted from 1, that passes a test, and a variable's value there."""
@@ -161,7 +168,7 @@ class ModelFrame:
             *self.specification.findings,
             *dropped_rows(self.survey),
             *_leaks(self.specification),
-            *_doubtful_levels(self.design, self.survey.n),
+            *_doubtful_levels(self.design, self.survey.n, self.source.origin),
         )
 
 
@@ -208,16 +215,23 @@ def _leaks(specification: Specification) -> Iterator[Finding]:
             )
 
 
-def _doubtful_levels(design: Design, n: int) -> Iterator[Finding]:
+def _doubtful_levels(design: Design, n: int, origin: Origin) -> Iterator[Finding]:
+    told = " ".join(x.message for x in origin.findings if x.code == "similar_levels")
     for text, variable in design.variables.items():
         if isinstance(variable, Factor) and len(variable.levels) > max(20, n / 2):
             yield Finding(
                 "identifier",
-                f"'{text}' has {len(variable.levels):,} levels in {n:,} rows, so the model can "
-                "learn the training rows by heart.",
+                f"'{text}' has {len(variable.levels):,} levels in {n:,} rows, such as "
+                f"'{next(iter(variable.positions))}'{f' in {origin.path!r}' * bool(origin.path)}, "
+                "so "
+                "the model can learn the training rows by heart.",
                 "Leave it out if it is an identifier, or group its levels.",
             )
-        if isinstance(variable, Factor) and (pair := lookalikes(variable.positions)):
+        if (
+            isinstance(variable, Factor)
+            and (pair := lookalikes(variable.positions))
+            and repr(pair[0]) not in told
+        ):
             yield Finding(
                 "similar_levels",
                 f"The levels '{pair[0]}' and '{pair[1]}' of {text} differ only in letter case or "
@@ -238,6 +252,8 @@ def model_frame(
     weighting, source = per_row("weights", weights, open_source(data))
     shift, source = per_row("offset", offset, source)
     grouping, source = per_row("cluster", cluster, source)
+    if grouping:
+        require_room_for("cluster", source)
     reserved = [text for text in (weighting, shift, grouping) if text]
     specification = with_offset(specify(formula, source, reserved), shift)
     return frame_of(specification, source, weighting, grouping)

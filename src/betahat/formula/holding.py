@@ -71,6 +71,7 @@ NEEDS = {
     "terms": Need("Counting the terms", 0, 300),
     "tokenize": Need("The tokens", 0, 200),
     "sentiment": Need("The sentiment", 0, 170),
+    "recommender": Need("A recommender", 0, 130),
 }
 
 

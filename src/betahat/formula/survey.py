@@ -133,6 +133,14 @@ class _Partial:
         )
 
 
+def _refuse_many_numerals(text: str, value: Labels, block: Block) -> None:
+    """Too many levels are more likely to be numbers with a word among them than to be a factor."""
+    node, sample = parse_expression(text), value.levels[:: len(value.levels) // 50]
+    numerals = 2 * sum(_is_numeral(level_text(x)) for x in sample) > len(sample)
+    if isinstance(node, Name) and numerals and (error := TextError(value)).stray:
+        raise text_among_numbers(node, error, block)
+
+
 def _survey_block(
     block: Block,
     texts: Sequence[str],
@@ -142,6 +150,9 @@ def _survey_block(
     optional: Collection[str],
 ) -> _Partial:
     values = {text: evaluate(text, block, known) for text in texts}
+    for text, value in values.items():
+        if isinstance(value, Labels) and len(value.levels) > MAX_LEVELS:
+            _refuse_many_numerals(text, value, block)
     with np.errstate(all="ignore"):
         summaries = {text: _summarise(text, value) for text, value in values.items()}
     dates = frozenset(

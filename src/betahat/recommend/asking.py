@@ -29,7 +29,7 @@ def _alike(ids: list[Any]) -> list[Any]:
 def pairs_table(pairs: Any, ratings: Ratings) -> Source:
     """A table, a list of (user, item), or one such pair."""
     if not isinstance(pairs, list | tuple | np.ndarray | zip):
-        return open_source(pairs)
+        return open_source(pairs, ratings.keys)
     rows = several(pairs)
     rows = [rows] if rows and not isinstance(rows[0], list | tuple) else rows
     for row in (x for x in rows if not (isinstance(x, list | tuple) and len(x) == 2)):

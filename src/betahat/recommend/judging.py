@@ -58,7 +58,7 @@ def judged(fit: "Recommender", test: Any, options: Mapping[str, Any]) -> Quality
         )
     else:
         held, scheme, inputs = (
-            other_ratings(ratings, open_source(test)),
+            other_ratings(ratings, open_source(test, ratings.keys)),
             "Another table",
             {"test": test},
         )

@@ -237,7 +237,9 @@ class Recommender(Result):
             raise OptionError(
                 "Only the method 'content' can recommend an item that has no ratings."
             )
-        ratings, catalogue = self.catalogue.extended(self.base.ratings, open_source(items))
+        ratings, catalogue = self.catalogue.extended(
+            self.base.ratings, open_source(items, self.base.ratings.keys)
+        )
         engine = serving.fitted(Base.of(ratings, self.base.settings), catalogue)
         call = method_text(self, "add_items", {"items": items}, {})
         findings = *(x for x in self.findings if x.code != FEATURELESS), *about_items(engine)

@@ -38,6 +38,11 @@ class Ratings:
             raise ValueError("The times do not match the ratings.")
 
     @property
+    def keys(self) -> tuple[str, str]:
+        """The columns of users and of items."""
+        return self.users.name, self.items.name
+
+    @property
     def rated(self) -> bool:
         return self.rating is not None
 

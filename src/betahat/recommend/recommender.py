@@ -13,6 +13,7 @@ from betahat.core.values import Finding
 from betahat.data.documents import column_named
 from betahat.data.opening import Data, open_source
 from betahat.data.selection import Names
+from betahat.formula.holding import require_room_for
 from betahat.recommend.base import Base
 from betahat.recommend.catalogue import read_catalogue
 from betahat.recommend.findings import about_items, about_ratings
@@ -106,8 +107,12 @@ def recommender(
             f"The option {of_content[0]} is for the method 'content', and not {method!r}."
         )
     with working("Reading the ratings"):
-        source = open_source(data)
-        listed, given = (None if x is None else open_source(x) for x in (items, profiles))
+        source = open_source(data, (user, item))
+        require_room_for("recommender", source)
+        source.expect(x for x in (user, item, rating, time) if isinstance(x, str))
+        listed, given = (
+            None if x is None else open_source(x, (user, item)) for x in (items, profiles)
+        )
         unrated = rating is None and (user is None or (given and str(user) not in source))
         if method == "content" and listed is None and unrated:
             names = (

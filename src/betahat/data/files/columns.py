@@ -10,6 +10,7 @@ from betahat.core.values import Finding
 from betahat.data.files import dates, numerals
 from betahat.data.files.cells import Cells, Problem, all_match, any_match, without
 from betahat.data.files.dates import Dates
+from betahat.data.files.doubts import doubts
 from betahat.data.files.numerals import Numerals
 from betahat.data.files.settings import Settings, spelt
 from betahat.data.files.spelling import MISSING_NUMBER, MISSING_TEXT, is_word
@@ -42,11 +43,12 @@ def type_columns(cells: Cells, settings: Settings, plain: Collection[str] = ()) 
 
     What one column shows of the file's spelling settles the others.
     """
-    texts = [tidy(column) if column.dtype == pl.String else column for column in cells.columns]
+    levels = {x.name: _distinct(x) for x in cells.columns if x.dtype == pl.String}
+    texts = [tidy(x, levels[x.name]) if x.name in levels else x for x in cells.columns]
     kinds = [
-        _recognise(x)
-        if x.dtype == pl.String and not (x.name in plain or settings.is_verbatim(x.name))
-        else x
+        x
+        if x.name not in levels or x.name in plain
+        else (_as_ids if settings.is_id(x.name) else _recognise)(x)
         for x in texts
     ]
     shown = [kind.evidence for kind in kinds if isinstance(kind, Numerals)]
@@ -76,14 +78,22 @@ def type_columns(cells: Cells, settings: Settings, plain: Collection[str] = ()) 
             problems[text.name] = result.message
         columns.append(text if isinstance(result, Problem) else result)
     notes = _notes(marks, cells.origin.label, settings, guided=decimal is not None)
+    for text, kind in zip(texts, kinds, strict=True):
+        if (
+            kind is text
+            and text.name in levels
+            and not (text.name in plain or settings.is_id(text.name))
+        ):
+            few = len(levels[text.name]) <= _TALL
+            notes += doubts(text, tidy(levels[text.name]).unique() if few else None, cells.origin)
     return Typed(
         pl.DataFrame(columns), [*cells.findings, *notes], problems, spellings, decimal, order
     )
 
 
-def tidy(texts: pl.Series) -> pl.Series:
+def tidy(texts: pl.Series, distinct: pl.Series | None = None) -> pl.Series:
     """The texts stripped and with composed accents, and null where they are missing."""
-    distinct = _distinct(texts)
+    distinct = _distinct(texts) if distinct is None else distinct
     if _may_be_untidy(distinct):
         texts = texts.str.replace_many(_PLAINER).str.strip_chars().str.normalize("NFC")
     elif not distinct.is_in(MISSING_TEXT).any():
@@ -104,6 +114,14 @@ def _distinct(texts: pl.Series) -> pl.Series:
     """The texts, without their repeats where finding those is quicker than searching them."""
     few = len(texts) > _TALL and texts.head(1000).n_unique() < 100
     return texts.unique() if few else texts
+
+
+def _as_ids(texts: pl.Series) -> pl.Series:
+    """Whole numbers if all are written as such, and otherwise the texts."""
+    # That is how pandas writes whole numbers in a column with a gap.
+    if texts.str.ends_with(".0").any():
+        texts = texts.str.replace(r"^(\d+)\.0$", "$1")
+    return texts.cast(pl.Int64) if all_match(texts, "0|-?[1-9][0-9]{0,17}") else texts
 
 
 def _recognise(texts: pl.Series) -> pl.Series | Numerals | Dates:

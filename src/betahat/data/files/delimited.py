@@ -1,6 +1,7 @@
 """Reading delimited text: the general way, and polars' way for a large and regular file."""
 
 import io
+import re
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -72,6 +73,14 @@ def opening_of(text: str) -> str:
 
 
 def layout_of(opening: str, settings: Settings, label: str, *, whole: bool) -> Layout:
+    if markup := re.match(
+        r'\s*(?:(<(?:\?xml|!doctype|html|table)\b)|\[?\s*\{\s*"[^"\n]*"\s*:)', opening, re.I
+    ):
+        raise DataError(
+            f"The file {label} holds {'HTML or XML' if markup[1] else 'JSON'}, and not a table of "
+            "delimited text. Open it in a spreadsheet or a frame library, and save it as CSV or "
+            "xlsx."
+        )
     opening, declared = strip_declarations(opening)
     chosen = settings.separator or declared or find_separator(opening)
     separator = SEPARATOR_NAMES.get(chosen, chosen)
@@ -97,7 +106,7 @@ def _in_bulk(source: Path | bytes, opening: str, settings: Settings, label: str)
     if any("\ufffd" in cell for row in above for cell in row.cells):
         return None
     names = layout.header.names
-    texts = [at for at, name in enumerate(names) if settings.is_verbatim(name)]
+    texts = [at for at, name in enumerate(names) if settings.is_id(name)]
     found = read_bulk(source, layout.separator, len(names), sample, layout.lines_above, texts)
     return found and _named(*found, layout)
 

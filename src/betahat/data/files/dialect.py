@@ -8,12 +8,11 @@ from collections.abc import Iterator, Sequence
 
 from betahat.core.errors import DataError
 from betahat.data.files.header import HEAD_ROWS, Row
+from betahat.data.files.settings import ONE_COLUMN
 from betahat.data.files.spelling import is_number, is_value, is_word
 
 # In order of preference: the rarer a character is within cells, the more its presence says.
 _SEPARATORS = "\t;|, "
-# A character that text does not hold, for a file of one column.
-ONE_COLUMN = "\x1f"
 _QUOTED = r'(?<![^\s,;|])"(?:\\"(?![,;|\t\n])|[^"]|"")*+"(?![^\s,;|])'
 _SAMPLE_LINES = 40
 
@@ -42,7 +41,7 @@ def find_separator(text: str) -> str:
     lines = [line for line in unquoted.split("\n", 4 * HEAD_ROWS)[: 4 * HEAD_ROWS] if line.strip()]
     if len(lines) > _SAMPLE_LINES:
         lines = lines[: _SAMPLE_LINES // 4] + lines[:HEAD_ROWS][-3 * _SAMPLE_LINES // 4 :]
-    if not lines or _is_column_of_numbers(lines):
+    if not lines or _is_column_of_numbers(lines) or _is_column_of_sentences(lines):
         return ONE_COLUMN
     scores = {separator: _regularity(lines, separator) for separator in _SEPARATORS}
     best = max(scores, key=scores.__getitem__)
@@ -97,6 +96,25 @@ def _is_column_of_numbers(lines: Sequence[str]) -> bool:
     numbers = [line.strip() for line in lines[start:] if is_number(line.strip())]
     spaced = " " in lines[start - 1].strip() and all(re.search("[0-9] [0-9]", n) for n in numbers)
     return not spaced and 2 * len(numbers) > len(lines) - start
+
+
+def _is_column_of_sentences(lines: Sequence[str]) -> bool:
+    """Whether one word heads lines whose commas and semicolons are only punctuation."""
+    if not (re.fullmatch(r"\w+", lines[0].strip()) and is_word(lines[0].strip())):
+        return False
+    body = "\n".join(lines[1:])
+    if not re.search("[,;] ", body) or re.search(
+        r"[\t|]|[,;](?! )|, \"", re.sub(r"\d,\d", "", body)
+    ):
+        return False
+    # The cells of a table that was typed with a space after each comma are seldom phrases.
+    cells = [cell.strip() for cell in re.split(r"[,;] |\n", body)]
+    even = len({len(re.findall("[,;] ", line)) for line in lines[1:]}) == 1
+    return not even or (
+        not any(map(is_value, cells))
+        and " " in cells[0]
+        and 2 * sum(" " in x for x in cells) > len(cells)
+    )
 
 
 def _regularity(lines: Sequence[str], separator: str) -> float:

@@ -90,7 +90,7 @@ def settle(
 
 
 def convert(column: Numerals, decimal: str) -> pl.Series:
-    """Int64 or Float64; or the texts, for identifiers that a number would damage."""
+    """Int64 or Float64; or the texts, for codes and phone numbers, which a number would damage."""
     digits = column.digits
     if decimal == "," or any_match(digits, f",|{GROUPING}"):
         digits = digits.str.replace_all(f"[{OTHER_MARK[decimal]}]|{GROUPING}", "")
@@ -98,7 +98,7 @@ def convert(column: Numerals, decimal: str) -> pl.Series:
     if any_match(digits, "[.eEiI]"):
         return digits.cast(pl.Float64)
     whole = digits.cast(pl.Int64, strict=False)
-    if whole.null_count() > digits.null_count() or any_match(digits, "^0[0-9]"):
+    if whole.null_count() > digits.null_count() or any_match(digits, r"^0[0-9]|^\+[0-9]{9}"):
         return column.texts
     return whole
 

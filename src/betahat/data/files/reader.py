@@ -1,7 +1,7 @@
 """Reading a table from a file, or from several files with the same columns."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -10,6 +10,7 @@ import polars as pl
 from betahat.core.errors import DataError, OptionError, quoted
 from betahat.core.output import PathLike
 from betahat.core.values import Finding
+from betahat.data.files.cells import Origin
 from betahat.data.files.columns import type_columns
 from betahat.data.files.delimited import read_delimited
 from betahat.data.files.parquet import scan_parquet
@@ -26,7 +27,8 @@ class FileTable:
     """A table and the files behind it. For Parquet it is lazy, and several files are `parts`.
 
     `problems` has a message for each column that cannot be typed without guessing. Such a column
-    stays String, and its message is for whoever comes to use it.
+    stays String, and its message is for whoever comes to use it. `rows` says where each file
+    has its rows.
     """
 
     frame: pl.DataFrame | pl.LazyFrame
@@ -34,6 +36,7 @@ class FileTable:
     findings: tuple[Finding, ...]
     problems: Mapping[str, str]
     parts: tuple[pl.LazyFrame, ...] = ()
+    rows: tuple[Origin, ...] = ()
 
 
 def read_file(
@@ -44,15 +47,16 @@ def read_file(
     encoding: str | None = None,
     sheet: str | int | None = None,
     dates: str | None = None,
-    verbatim: str | None = None,
+    ids: Collection[object] = (),
 ) -> FileTable:
     """Read delimited text, an Excel workbook or Parquet, or all the files that match a pattern.
 
     The options settle what a file leaves ambiguous: `separator` is one of `, ; |`, a tab or a
     space; `decimal` is "." or ","; `encoding` is a Python codec; `sheet` is a name or a number
-    counted from 1; `dates` is "dmy" or "mdy". The column named by `verbatim` stays text.
+    counted from 1; `dates` is "dmy" or "mdy". The columns `ids` stay text unless
+    they are plain whole numbers.
     """
-    settings = Settings(separator, decimal, encoding, sheet, dates, verbatim)
+    settings = Settings(separator, decimal, encoding, sheet, dates, ids)
     tables = [_read_one(file, settings) for file in expand(path)]
     return tables[0] if len(tables) == 1 else _stack(tables)
 
@@ -81,7 +85,13 @@ def _read_one(path: Path, settings: Settings) -> FileTable:
             cells = read_delimited(path, settings)
             typed, origin = type_columns(cells, settings), cells.origin
     findings = (*typed.findings, *check_totals(typed.frame, origin))
-    return FileTable(typed.frame, (path,), findings, typed.problems)
+    return FileTable(
+        typed.frame,
+        (path,),
+        findings,
+        typed.problems,
+        rows=(replace(origin, rows=origin.rows[: typed.frame.height]),),
+    )
 
 
 def _stack(tables: Sequence[FileTable]) -> FileTable:
@@ -98,7 +108,11 @@ def _stack(tables: Sequence[FileTable]) -> FileTable:
     frame, lazy = pl.concat(parts), any(isinstance(x.frame, pl.LazyFrame) for x in tables)
     findings = without_repeats(finding for table in tables for finding in table.findings)
     problems = {name: text for table in reversed(tables) for name, text in table.problems.items()}
-    return FileTable(frame if lazy else frame.collect(), paths, findings, problems, parts * lazy)
+    if lazy:
+        return FileTable(frame, paths, findings, problems, parts)
+    return FileTable(
+        frame.collect(), paths, findings, problems, rows=tuple(x.rows[0] for x in tables)
+    )
 
 
 def require_same_columns(paths: Sequence[Path], names: Sequence[Iterable[str]]) -> None:
@@ -114,7 +128,8 @@ def without_repeats(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """Files of one export share their notes, so the first of each kind speaks for all."""
     kept: dict[str, Finding] = {}
     for finding in findings:
-        kept.setdefault(finding.code if finding.severity == "note" else finding.message, finding)
+        subject = "" if finding.severity == "note" else finding.message.partition(" has ")[0]
+        kept.setdefault(finding.code + subject, finding)
     return tuple(kept.values())
 
 

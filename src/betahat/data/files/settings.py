@@ -1,5 +1,6 @@
 """The options that settle what a file leaves ambiguous."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -7,7 +8,10 @@ from betahat.core.errors import OptionError
 from betahat.core.options import require_choice, require_count
 from betahat.data.columns import composed
 
+# A character that text does not hold, for a file of one column.
+ONE_COLUMN = "\x1f"
 SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
+SEPARATOR_NAMES |= {"none": ONE_COLUMN}
 
 
 @dataclass(frozen=True)
@@ -19,14 +23,14 @@ class Settings:
     encoding: str | None = None
     sheet: str | int | None = None
     dates: str | None = None
-    verbatim: str | None = None
+    ids: Collection[object] = ()
 
-    def is_verbatim(self, name: str) -> bool:
-        """Whether this is the column that is to stay text, whatever it looks like."""
-        return self.verbatim is not None and name.casefold() == composed(self.verbatim).casefold()
+    def is_id(self, name: str) -> bool:
+        """Whether this is a column of ids, in which 1.10 is not 1.1, nor 1e3 a thousand."""
+        return any(name.casefold() == composed(str(own)).casefold() for own in self.ids if own)
 
     def __post_init__(self) -> None:
-        separators = [*SEPARATOR_NAMES.values(), *SEPARATOR_NAMES, None]
+        separators = [*",;\t| ", *SEPARATOR_NAMES, None]
         require_choice("separator", self.separator, separators)
         require_choice("decimal", self.decimal, [".", ",", None])
         require_choice("dates", self.dates, ["dmy", "mdy", None])

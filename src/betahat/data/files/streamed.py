@@ -53,13 +53,13 @@ def _parsed(
     piece: Piece,
 ) -> tuple[pl.DataFrame, _Report]:
     """With `plain`, the columns stay text, and have their rows' numbers beside them."""
-    texts = [name for name in names.values() if plain or settings.is_verbatim(name)]
+    texts = [name for name in names.values() if plain or settings.is_id(name)]
     if (cells := piece.cells(every if piece.last else names, texts)) is None:
         return pl.DataFrame(schema=[*names.values(), _ROW]), _Report(0, {}, {}, (), ())
     if piece.last:
         refuse_total_of_more(type_columns(cells, settings).frame, cells.origin, -1)
         cells = replace(cells, columns=[x for x in cells.columns if x.name in names.values()])
-    typed = type_columns(cells, settings, texts)
+    typed = type_columns(cells, settings, texts * plain)
     frame, rows = typed.frame, cells.origin.rows
     types = {column.name: column.dtype for column in frame if column.count()}
     if plain:
@@ -152,7 +152,8 @@ class StreamedFile:
             held = self._parse(unsettled, keeper, True)[0]
         for name in unsettled:
             self.held[name], self.types[name] = [own[name] for own in held], pl.String()
-            if not any(x.types.get(name) == pl.String and name not in x.doubtful for x in reports):
+            worded = any(x.types.get(name) == pl.String and name not in x.doubtful for x in reports)
+            if not worded or self._settings.is_id(name):
                 self._type_whole(name, held, keeper)
 
     def _type_whole(self, name: str, held: list[Any], keeper: Any) -> None:
