@@ -1,6 +1,6 @@
 """Fits beyond memory and on workers. The generated files are deleted at the end.
 
-python -m benchmarks.large growth    lm and glm on 5 and on 50 million rows of Parquet (8 GB of disk)
+python -m benchmarks.large growth    lm and glm on 5 and on 50 million rows (8 GB of Parquet)
 python -m benchmarks.large peers     the same beside dask-ml, on 5 million
 python -m benchmarks.large text      glm on a CSV of 1 GB, and reading it beside polars
 python -m benchmarks.large traffic   the bytes that a pass exchanges with two workers
@@ -50,8 +50,12 @@ def theirs(family, path, solver):
     from dask_ml import linear_model
 
     frame = dd.read_parquet(path).persist()
-    x, y = (own.to_dask_array(lengths=True).persist() for own in (frame.drop(columns="y"), frame["y"]))
-    model = linear_model.LinearRegression if family == "gaussian" else linear_model.LogisticRegression
+    x, y = (
+        own.to_dask_array(lengths=True).persist() for own in (frame.drop(columns="y"), frame["y"])
+    )
+    model = (
+        linear_model.LinearRegression if family == "gaussian" else linear_model.LogisticRegression
+    )
     return model(solver=solver, C=1e9, tol=1e-6).fit(x, y).coef_
 
 
@@ -114,11 +118,15 @@ def traffic(folder):
 
     with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
         for rows in 2_000_000, 8_000_000:
-            part(0, rows).write_parquet(path := f"{folder}/{rows}.parquet", compression="uncompressed")
+            part(0, rows).write_parquet(
+                path := f"{folder}/{rows}.parquet", compression="uncompressed"
+            )
             frame = bh.lm("y ~ .", path).frame
             before, began = sent(), time.perf_counter()
             frame.fold(lambda rows: rows.x.gram(None))
-            print(f"{rows:10,} rows: {sent() - before:,} bytes, {time.perf_counter() - began:.2f} s")
+            print(
+                f"{rows:10,} rows: {sent() - before:,} bytes, {time.perf_counter() - began:.2f} s"
+            )
 
 
 if __name__ == "__main__":

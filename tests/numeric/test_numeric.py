@@ -39,7 +39,6 @@ def test_matrix_products(seed):
     basis, both = rng.normal(size=(matrix.width, rng.choice([3, 40]))), np.column_stack([x, y.T])
     pairs = [
         (matrix.toarray(), x.T),
-        (matrix.head(5).toarray(), x[:5].T),
         (matrix.times(basis[:, 0]), x @ basis[:, 0]),
         (matrix.times(basis), (x @ basis).T),
         (matrix.dot(y), x.T @ y.T),

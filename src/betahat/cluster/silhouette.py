@@ -156,7 +156,8 @@ def _of_result(fit: Result, given: dict[str, Any]) -> Measured:
             f"A clustering brings its own labels, columns and distance, so {listed(given)} cannot "
             "be set. To choose them, give the table and the clustering's labels."
         )
-    points = replace(fit.own_points("A silhouette"), findings=())
+    points = fit.own_points("A silhouette")
+    points = replace(points, findings=tuple(x for x in points.findings if x.code == "sampled"))
     if isinstance(fit, Groups) and fit.metric is not None:
         return Measured(points, fit.metric, fit.distance)
     space = fit.space

@@ -55,6 +55,17 @@ class Labels:
             )
         return np.bincount(np.add(self.codes, 1, dtype=np.intp), minlength=len(self.levels) + 1)[1:]
 
+    def trimmed(self) -> "Labels":
+        """The column without its unused levels, where those are many and not the user's."""
+        if (
+            self.declared
+            or self.first is not None
+            or len(self.levels) <= max(len(self.codes), 1000)
+        ):
+            return self
+        used, codes = np.unique(np.append(self.codes, -1), return_inverse=True)
+        return replace(self, codes=codes[:-1] - 1, levels=tuple(self.levels[i] for i in used[1:]))
+
     def spread(self, per_level: Sequence[Any] | Array, missing: Any) -> Array:
         """A value for each row, from a value for each level."""
         return (

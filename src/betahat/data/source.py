@@ -15,7 +15,7 @@ from betahat.core.errors import DataError, quoted, suggestion
 from betahat.core.progress import report_share
 from betahat.core.threads import in_threads
 from betahat.core.values import Columns, Finding
-from betahat.data.columns import Block, Column, as_labels, composed, joined, level_text
+from betahat.data.columns import Block, Column, Labels, as_labels, composed, joined, level_text
 
 T = TypeVar("T")
 Library: TypeAlias = Literal["pandas", "polars"]
@@ -136,7 +136,11 @@ class Source(ABC):
         def pick(block: Block) -> tuple[bool, dict[str, Column]]:
             first, last = np.searchsorted(rows, [block.start, block.start + block.size])
             chosen = rows[first:last] - block.start
-            return last == len(rows), {name: x[chosen] for name, x in block.columns.items()}
+            picked = {name: x[chosen] for name, x in block.columns.items()}
+            return last == len(rows), {
+                name: x.trimmed() if isinstance(x, Labels) and not self.in_memory else x
+                for name, x in picked.items()
+            }
 
         parts = []
         for done, part in self.map(columns, pick):

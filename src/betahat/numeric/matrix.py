@@ -1,7 +1,7 @@
 """A few thousand rows of a model matrix, small enough to stay in the processor's cache."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -52,14 +52,6 @@ class Matrix:
     @property
     def size(self) -> int:
         return int(self.dense.shape[1])
-
-    def head(self, count: int) -> "Matrix":
-        """The first rows."""
-        sparse = [
-            replace(x, codes=x.codes[:count], values=None if x.values is None else x.values[:count])
-            for x in self.sparse
-        ]
-        return replace(self, dense=self.dense[:, :count], sparse=sparse)
 
     def times(self, beta: Floats) -> Floats:
         """(X beta)', for a vector or a matrix of coefficients."""

@@ -7,18 +7,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
-from betahat.core.arrays import Floats
+from betahat.core.arrays import Floats, Ints
 from betahat.core.numbers import number, p_clause, percent
 from betahat.formula.frame import ModelFrame
 from betahat.formula.rows import Rows
 from betahat.numeric import durbin_watson, normality, tails
-from betahat.regression.checks.evidence import Evidence, whitened
+from betahat.regression.checks.evidence import Evidence
 from betahat.regression.checks.verdict import Check, excess, judge
+from betahat.regression.residuals import Fitted
 
 if TYPE_CHECKING:
     from betahat.regression.model import Regression
 
 _CELLS_FOR_EXACT_MOMENTS = 1_000_000
+_WINDOWS, _ROWS_IN_WINDOW = 40, 100
 
 
 def normal_errors(model: "Regression", frame: ModelFrame, found: Evidence) -> Iterator[Check]:
@@ -118,16 +120,33 @@ def constant_variance(model: "Regression", found: Evidence) -> Iterator[Check]:
     )
 
 
-def _lower_tail(
-    model: "Regression", frame: ModelFrame, found: Evidence, d: float
-) -> tuple[float, float]:
+def _whitened(fitted: Fitted, rows: Rows) -> tuple[Floats, Ints]:
+    """The rows of positive weight in an orthonormal basis of the weighted columns, and which."""
+    values, weights = rows.x.times(fitted.estimates.inverse), fitted.on(rows).working_weight
+    if weights is None:
+        return values, rows.index
+    return (values * np.sqrt(weights))[:, weights > 0], rows.index[weights > 0]
+
+
+def _roughness(fitted: Fitted, frame: ModelFrame) -> float:
+    """The mean squared step between whitened rows, in windows that ignore how the data is split."""
+    total = frame.source.n_rows
+    length = min(total // _WINDOWS, _ROWS_IN_WINDOW * total // frame.survey.n)
+    starts = np.arange(_WINDOWS) * (total // _WINDOWS)
+    windows = frame.on_rows((starts[:, None] + np.arange(length)).ravel())
+    basis, index = windows.collect(lambda rows: _whitened(fitted, rows))
+    steps = np.diff(basis, axis=1)[:, np.diff(index // length) == 0]
+    return float(np.square(steps).sum() / max(steps.shape[1], 1))
+
+
+def _lower_tail(model: "Regression", frame: ModelFrame, d: float) -> tuple[float, float]:
     """The chance of a d this small under independence, and the d that is expected."""
     n, rank, fitted = model.n, model.estimates.rank, model.fitted_model
     if n * rank > _CELLS_FOR_EXACT_MOMENTS and n > 20 * rank:
-        first = found.roughness[0] / max(found.roughness[1], 1) * (n - 1)
+        first = _roughness(fitted, frame) * (n - 1)
         traces = durbin_watson.approximate_traces(min(first, 4 * rank), rank)
     else:
-        (basis,) = frame.collect(lambda rows: [whitened(fitted.on(rows))])
+        (basis,) = frame.collect(lambda rows: _whitened(fitted, rows)[:1])
         traces = durbin_watson.traces(basis)
     mean, sd = durbin_watson.moments(n, rank, *traces)
     if n < durbin_watson.EXACT_BELOW:
@@ -140,7 +159,7 @@ def independence(model: "Regression", frame: ModelFrame, found: Evidence) -> Ite
     if model.df_residual < 2:
         return
     d = found.steps.squares / found.power_sums[2]
-    p, expected = _lower_tail(model, frame, found, d)
+    p, expected = _lower_tail(model, frame, d)
     rho = (expected - d) / 2
     verdict = judge(p, abs(rho), 1.645 / math.sqrt(model.n), 0.1)
     # Residuals that alternate make the usual standard errors too large, if anything.

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 MOST_NAMED = 5
 _MOST_CURVES = 60
 _ROWS_FOR_BINS = 20_000
-_ROWS_FOR_STEPS = 200
 
 
 @dataclass(frozen=True)
@@ -87,13 +86,11 @@ class Evidence:
     `curvature` has the weighted cross-products of X, the working residual, the squared residual,
     the second and third powers of the linear predictor, and the squares of some predictors.
     `spread` has the plain ones of X, 1 and the squared residual, unless `curvature` serves.
-    `roughness` is the sum of squared steps of whitened rows, and their number, in a sample.
     `zeros` is the number of zero counts, with its mean and variance under the model.
     """
 
     power_sums: Floats
     steps: Steps
-    roughness: Floats
     curvature: Floats
     spread: Floats | float
     unusual: Unusual
@@ -115,15 +112,6 @@ def curved_columns(model: "Regression") -> dict[str, int]:
         and isinstance(design.variables[term.label], Numeric)
     }
     return dict(list(single.items())[:_MOST_CURVES])
-
-
-def whitened(residuals: Residuals, count: int | None = None) -> Floats:
-    """The first rows of positive weight, in an orthonormal basis of the weighted columns."""
-    rows, weights = residuals.rows, residuals.working_weight
-    values = rows.x.head(count or rows.x.size).times(residuals.model.estimates.inverse)
-    return (
-        values if weights is None else (values * np.sqrt(weights[:count]))[:, weights[:count] > 0]
-    )
 
 
 def _of_one_case(r: Residuals) -> tuple[Floats, Floats, Floats]:
@@ -154,7 +142,6 @@ class _Gatherer:
         if family.free_dispersion and (r.working_weight is not None or not rows.x.constant):
             counted = None if rows.weights is None else used.astype(float)
             spread = rows.x.gram(counted, np.stack([np.ones(squares.size), squares]))
-        steps = np.diff(whitened(r, _ROWS_FOR_STEPS), axis=1)
         # A quasi family's deviance is a poor scale for sparse counts.
         student = r.deletion_residual / self.scale if family.quasi else r.student_residual
         measures = rows.index + 1, student, r.leverage, r.cooks_distance
@@ -164,7 +151,6 @@ class _Gatherer:
         return Evidence(
             power_sums=np.array([e.size, e.sum(), own.sum(), own @ e, own @ own]),
             steps=Steps.of(e),
-            roughness=np.array([np.square(steps).sum(), steps.shape[1]]),
             curvature=rows.x.gram(r.working_weight, self.additions(r, squares)),
             spread=spread,
             unusual=Unusual.of(*(measure[used] for measure in measures)),
