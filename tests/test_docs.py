@@ -5,7 +5,9 @@ import importlib
 import pkgutil
 import re
 import shlex
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 import betahat
@@ -64,3 +66,25 @@ def test_the_examples_in_the_help():
 def test_ci_runs_the_test_command_of_the_readme():
     (command,) = re.findall(r"^.*-m pytest.*$", PAGES[0].read_text(encoding="utf-8"), re.M)
     assert command in (ROOT / ".ci" / "run").read_text()
+
+
+def translated_calls():
+    tables = (ROOT / "docs" / "translation.md").read_text(encoding="utf-8").partition("## Defaults")
+    return re.findall(r"\| `([^`]+)` \|$", tables[0], re.M)
+
+
+@pytest.mark.filterwarnings("ignore::betahat.BetahatWarning")
+@pytest.mark.parametrize("call", translated_calls())
+def test_a_translated_call_runs(call):
+    rng = np.random.default_rng(0)
+    x, z, noise = rng.normal(size=(3, 120))
+    d = {"x": x, "z": z, "y": np.exp(x / 2) + noise / 5, "n": rng.negative_binomial(2, 0.3, 120)}
+    d |= {"g": rng.choice(list("abc"), 120), "won": np.where(x > noise, "yes", "no")}
+    d["note"] = [" ".join(rng.choice(["red", "green", "apple", "pear"], 3)) for _ in x]
+    Path("d.csv").write_text("x;y\n1,5;2\n")
+    fits = {
+        "fit": betahat.lm("y ~ x + z", d),
+        "logit": betahat.glm("won ~ x", d, family="binomial"),
+    }
+    answer = eval(call, {"bh": betahat, "d": d, "f": "d.csv", **fits})
+    assert (answer is None) == call.startswith(("print", "fit.save"))

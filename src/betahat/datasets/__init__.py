@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 NAMES = ("house_votes", "penguins", "wine")
 
+__all__ = ["house_votes", "path", "penguins", "wine"]
+
 
 def path(name: str) -> Path:
     """The CSV file of one of the `NAMES`."""
