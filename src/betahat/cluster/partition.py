@@ -24,6 +24,7 @@ from betahat.core.numbers import number, percent
 from betahat.core.options import require_count
 from betahat.core.progress import report_stage
 from betahat.core.values import Cell, Columns, Finding
+from betahat.formula.variables import Factor
 from betahat.kernels.clusters.layout import Cloud
 from betahat.results.result import call_text, given_options
 
@@ -146,6 +147,8 @@ class Partition(Predictive):
     sampled: int
 
     def require_sound(self) -> None:
+        if self.members.max(initial=0) > self.precedence.size:
+            raise ValueError("A row is in a cluster that has no centre.")
         k, counts = self.precedence.size, [len(levels) for levels in self.space.levels]
         shapes = (self.means.shape, self.modes.shape) == (
             (k, len(self.space.numeric)),
@@ -153,6 +156,10 @@ class Partition(Predictive):
         )
         if not (k and shapes and ((self.modes >= 0) & (self.modes < counts)).all()):
             raise ValueError("The centres do not match the columns.")
+        # A number in a factor's place would be taken for a code, and the kernel indexes by those.
+        factors = [isinstance(x, Factor) for x in self.space.design.variables.values()]
+        if factors != [False] * len(self.space.numeric) + [True] * len(self.space.categorical):
+            raise ValueError("The variables do not match the columns.")
 
     @property
     def mismatch_weight(self) -> float:

@@ -100,6 +100,8 @@ class SparsePartition(OfDocuments):
     def require_sound(self) -> None:
         if self.centres.shape != (self.squares.size, len(self.terms)):
             raise ValueError("The centres do not match the clusters and the columns.")
+        if self.members.max(initial=0) > self.squares.size:
+            raise ValueError("A row is in a cluster that has no centre.")
 
     @property
     def terms(self) -> tuple[str, ...]:

@@ -54,6 +54,8 @@ class Vectors(OfDocuments):
     def require_sound(self) -> None:
         if self.weights.shape != (len(self.ids), len(self.terms)):
             raise ValueError("The matrix does not match the documents and the terms.")
+        if self.groups.max(initial=-1) >= len(self.group_names):
+            raise ValueError("A document is in a group that has no name.")
 
     @property
     def terms(self) -> tuple[str, ...]:

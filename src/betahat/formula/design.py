@@ -4,18 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import chain, product
-from math import prod
+from math import inf, prod
 
 import numpy as np
 
 from betahat.core.arrays import Array, Floats, Ints
 from betahat.core.errors import FitError
+from betahat.formula.learnt import MAX_SPLINE_COLUMNS
 from betahat.formula.terms import Product, Term, code_terms
 from betahat.formula.variables import Factor, Numeric, Variable
 from betahat.numeric.matrix import Matrix, Sparse
 
 INTERCEPT = "(Intercept)"
 MAX_COLUMNS = 5_000
+_WIDEST_SAVED = 1_000_000
 # Below these, dummies cost less as ordinary columns than as codes.
 _SPARSE_WIDTH, _SPARSE_ROWS = 8, 1_000
 
@@ -72,6 +74,15 @@ class Design:
         terms = tuple(Term((text,), (True,)) for text in variables)
         return cls(variables, terms, False, (), learnt, dates, gaps=True)
 
+    def require_sound(self) -> None:
+        # With a column for every level, interactions can pass MAX_COLUMNS, but not by so much.
+        if self.width > _WIDEST_SAVED + sum(x.width(True) for x in self.variables.values()):
+            raise ValueError("The terms have too many columns.")
+        for text, state in self.learnt.items():
+            most = MAX_SPLINE_COLUMNS + 2 if text.startswith(("ns(", "bs(", "poly(")) else inf
+            if state.ndim != 1 or state.size > most:
+                raise ValueError("A function has learnt more than it can.")
+
     def advice_on_size(self) -> str:
         """What to do about a model with too many coefficients."""
         levels = {t: len(v.levels) for t, v in self.variables.items() if isinstance(v, Factor)}
@@ -98,7 +109,7 @@ class Design:
         """The columns of each term."""
         spans, start = [], int(self.intercept)
         for term in self.terms:
-            width = prod(len(variable.names(full)) for _, variable, full in self._parts(term))
+            width = prod(variable.width(full) for _, variable, full in self._parts(term))
             spans.append(range(start, start + width))
             start += width
         return tuple(spans)

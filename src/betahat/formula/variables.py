@@ -14,6 +14,7 @@ from betahat.formula.values import Basis, Varying, numbers
 from betahat.numeric.splines import extend_recurrence, orthonormal_polynomials
 
 Contrast: TypeAlias = Literal["treatment", "polynomial", "sum"]
+MAX_ORDERED_LEVELS = 30
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,13 @@ class Numeric:
     low: tuple[float, ...]
     high: tuple[float, ...]
     centre: tuple[float, ...]
+
+    def require_sound(self) -> None:
+        if not 0 < len(self.suffixes) == len(self.low) == len(self.high) == len(self.centre):
+            raise ValueError("The ranges do not match the columns.")
+
+    def width(self, full: bool) -> int:
+        return len(self.suffixes)
 
     def names(self, full: bool) -> tuple[str, ...]:
         return self.suffixes if len(self.suffixes) > 1 else ("",)
@@ -51,6 +59,12 @@ class Factor:
     forgiving: bool = False
     pooled: bool = False
 
+    def require_sound(self) -> None:
+        if not len(self.levels) == len(self.positions) == len(self.counts):
+            raise ValueError("The levels are repeated, or do not match their counts.")
+        if self.contrast == "polynomial" and len(self.levels) > MAX_ORDERED_LEVELS:
+            raise ValueError("An ordered factor has too many levels.")
+
     @cached_property
     def positions(self) -> dict[str, int]:
         """Each level's position, by its text."""
@@ -69,6 +83,9 @@ class Factor:
         if self.pooled and (self.forgiving or 2 * self.counts.count(1) > sum(self.counts)):
             return self.counts.index(1)
         return int(np.argmax(self.counts)) if self.forgiving else -2
+
+    def width(self, full: bool) -> int:
+        return max(len(self.levels) - (not full), 0)
 
     def names(self, full: bool) -> tuple[str, ...]:
         """The suffixes of the factor's columns."""

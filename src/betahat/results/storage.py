@@ -4,26 +4,25 @@ The document names each value's type by a tag from the closed list below. A tag 
 its fields are the file format: to change them, raise FORMAT and add a migration.
 """
 
-import dataclasses
 import io
-import json
 import math
 import pkgutil
-import zipfile
-import zlib
 from collections.abc import Mapping
-from typing import Any
+from functools import cache
+from typing import IO, Any
 
 import numpy as np
 
 from betahat.core.arrays import Array
-from betahat.core.errors import BetahatError, ModelFileError
+from betahat.core.errors import ModelFileError
 from betahat.core.output import PathLike, as_path, replacing
 from betahat.core.version import VERSION
+from betahat.results.annotations import require_declared_types, saved_fields
+from betahat.results.archive import Archive, pack
 from betahat.results.result import Result
+from betahat.results.unverified import blame_file
 
 FORMAT = 1
-_DOCUMENT = "model.json"
 _TYPES = {
     "finding": "core.values:Finding",
     "family": "numeric.families:Family",
@@ -158,15 +157,21 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
         return [item if type(item) is str else _encode(item, arrays) for item in value]
     if isinstance(value, Mapping):
         return {"type": "map", "value": {key: _encode(x, arrays) for key, x in value.items()}}
-    saved = [field.name for field in dataclasses.fields(value) if field.metadata.get("saved", True)]
     return {
         "type": _TAGS[f"{type(value).__module__}:{type(value).__name__}"],
-        "value": {name: _encode(getattr(value, name), arrays) for name in saved},
+        "value": {x.name: _encode(getattr(value, x.name), arrays) for x in saved_fields(value)},
     }
 
 
-def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
+@cache
+def _class(tag: str) -> Any:
+    return pkgutil.resolve_name(f"betahat.{_TYPES[tag]}")
+
+
+def _decode(node: Any, archive: Archive) -> Any:
     if isinstance(node, list):
+        if {list, dict}.isdisjoint(map(type, node)):
+            return tuple(node)
         return tuple(_decode(item, archive) for item in node)
     if not isinstance(node, dict):
         return node
@@ -174,13 +179,14 @@ def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
     if tag == "float":
         return float(value)
     if tag == "array":
-        return np.load(io.BytesIO(archive.read(f"{value}.npy")), allow_pickle=False)
+        return archive.array(value)
     members = {name: _decode(item, archive) for name, item in value.items()}
     if tag == "map":
         return members
     if tag == "sparse":
         return _sparse(**members)
-    made = pkgutil.resolve_name(f"betahat.{_TYPES[tag]}")(**members)
+    require_declared_types(_class(tag), members)
+    made = _class(tag)(**members)
     # Compiled loops trust their arrays, so a result that feeds one checks them here.
     if hasattr(made, "require_sound"):
         made.require_sound()
@@ -190,6 +196,8 @@ def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
 def _sparse(data: Array, indices: Array, indptr: Array, shape: tuple[int, int]) -> Any:
     from scipy.sparse import csr_array
 
+    if data.dtype.kind not in "biuf" or {indices.dtype.kind, indptr.dtype.kind} != {"i"}:
+        raise ValueError("The matrix has arrays of the wrong types.")
     matrix = csr_array((data, indices, indptr), shape)
     matrix.check_format(full_check=True)
     # SciPy passes over the rows' starts when there are no cells.
@@ -201,19 +209,15 @@ def _sparse(data: Array, indices: Array, indptr: Array, shape: tuple[int, int]) 
 def write(result: Result, path: PathLike) -> None:
     arrays: list[Array] = []
     document = {"format": FORMAT, "betahat": VERSION, "result": _encode(result, arrays)}
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        text = json.dumps(document, allow_nan=False)
-        archive.writestr(zipfile.ZipInfo(_DOCUMENT), text, zipfile.ZIP_DEFLATED)
-        for i, array in enumerate(arrays):
-            with archive.open(zipfile.ZipInfo(f"{i}.npy"), "w", force_zip64=True) as member:
-                np.save(member, array, allow_pickle=False)
+    with replacing(path) as file:
+        pack(file, document, arrays)
 
 
 def load(path: PathLike) -> Any:
     """Open a result that `save` wrote, in this or any earlier release.
 
     It prints, predicts, plots and reports. What needs the rows of the data, such as `augment` and
-    `check`, needs a new fit.
+    `check`, needs a new fit. A file that was cut short or altered is refused.
 
     >>> import betahat as bh
     >>> bh.lm("body_mass_g ~ flipper_length_mm", bh.datasets.penguins()).save("mass.bh")
@@ -221,26 +225,33 @@ def load(path: PathLike) -> Any:
     array([4156.])
     """
     try:
-        content = as_path(path).read_bytes()
+        with as_path(path).open("rb") as file:
+            return _read(file if file.seekable() else io.BytesIO(file.read()), str(path))
     except OSError as error:
         raise ModelFileError(f"Cannot open the model '{path}': {error.strerror}.") from None
+
+
+def _read(file: IO[bytes], path: str) -> Result:
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            document = json.loads(archive.read(_DOCUMENT))
-            if document["format"] > FORMAT:
-                raise ModelFileError(
-                    f"'{path}' was saved by a newer betahat ({document['betahat']}) than this one "
-                    f"({VERSION}). Upgrade betahat to open it."
-                )
-            result = _decode(document["result"], archive)
+        archive = Archive(file)
+        document = archive.document
+        if document["format"] > FORMAT:
+            raise ModelFileError(
+                f"'{path}' was saved by a newer betahat ({document['betahat']!r:.30}) than this "
+                f"one ({VERSION!r}). Upgrade betahat to open it."
+            )
+        verified = archive.verified()
+        result = _decode(document["result"], archive)
+        if not isinstance(result, Result):
+            raise TypeError("The file holds only a part of a result.")
         # Building the summary touches every part, so a malformed file fails here, not in later use.
         result._page()
-    except ModelFileError:
+        if not verified:
+            repr(result), result._repr_html_(), result.to_json()
+            blame_file(result, path)
+    except (ImportError, ModelFileError):
         raise
-    except (
-        *(ArithmeticError, AttributeError, BetahatError, EOFError, LookupError, MemoryError),
-        *(OSError, RuntimeError, TypeError, ValueError, zipfile.BadZipFile, zlib.error),
-    ) as error:
+    except Exception as error:
         raise ModelFileError(
             f"'{path}' is not a saved betahat model, or it has been damaged. "
             "Models are written by save() or --save."

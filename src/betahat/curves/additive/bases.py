@@ -63,6 +63,8 @@ class Basis:
         return int(self.weights.shape[1])
 
     def require_sound(self) -> None:
+        if not self.centre.shape == self.scale.shape == self.knots.shape[1:]:
+            raise ValueError("A spline's knots do not match its variables.")
         if self.knots.shape[1] == 1 and (
             not self.knots.size or self.table.shape != (len(self.knots) + 1, self.width, 4)
         ):
