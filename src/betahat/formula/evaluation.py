@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
@@ -160,11 +161,18 @@ def learn_calls(variables: Sequence[str], source: Source) -> Learnt:
                     evaluate(node.text, _no_rows(node, source), known)
                 except _NotLearntError as request:
                     try:
-                        state = request.learn(_Scanner(request.call, source, dict(known)))
+                        known[node.text] = _learn(request, source, dict(known))
                     except MisuseError as error:
                         raise misuse(node, error) from None
-                    known[node.text] = np.array(state, dtype=float)
     return known
+
+
+def _learn(request: _NotLearntError, source: Source, known: Learnt) -> Floats:
+    with suppress(OverflowError), np.errstate(all="ignore"):
+        state = np.array(request.learn(_Scanner(request.call, source, known)), dtype=float)
+        if not np.isinf(state).any():
+            return state
+    raise MisuseError("Its numbers are too large to be computed with. Change their units.")
 
 
 def _no_rows(node: Call, source: Source) -> Block:
@@ -185,7 +193,8 @@ class _Scanner:
 
         def on_block(block: Block) -> T:
             values = numeric(argument.text, evaluate(argument.text, block, known), block)
-            return summarise(values[np.isfinite(values)])
+            with np.errstate(all="ignore"):
+                return summarise(values[np.isfinite(values)])
 
         return self._source.fold(argument.columns, on_block, merge)
 
@@ -230,7 +239,7 @@ def weightless(weights: Varying | None) -> Bools | None:
 def _cell(column: Column, row: int) -> str:
     if isinstance(column, Labels):
         return f"'{level_text(column.levels[column.codes[row]])}'"
-    return f"{column[row]:g}"
+    return str(column[row]) if column.dtype.kind in "Mm" else f"{column[row]:g}"
 
 
 def _explain(node: Node, block: Block, known: Learnt, row: int) -> DataError:

@@ -17,6 +17,7 @@ from betahat.formula.values import (
     whole_number,
 )
 
+MAX_END = 10_000
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": np.add,
     "-": np.subtract,
@@ -72,7 +73,7 @@ def unary(operator: str, value: Value) -> Value:
 
 def binary(operator: str, left: Value, right: Value) -> Value:
     if operator == ":":
-        first, last = (whole_number(x, "ends", -10_000, 10_000) for x in (left, right))
+        first, last = (whole_number(x, "ends", -MAX_END, MAX_END) for x in (left, right))
         return tuple(np.linspace(first, last, abs(last - first) + 1).round().tolist())
     if operator == "%in%":
         column = labels(left)

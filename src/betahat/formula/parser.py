@@ -1,8 +1,10 @@
 """Formula text to a tree, with R's operators and precedence. Nothing is ever evaluated here."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
 
 from betahat.core.errors import FormulaError, listed, suggestion
 from betahat.data.columns import composed
@@ -22,6 +24,9 @@ from betahat.formula.syntax import (
 
 MAX_LENGTH = 100_000
 MAX_NESTING = 50
+# Operators of several precedences make several levels of the tree inside one pair of parentheses.
+MAX_HEIGHT = 150
+_MOST_ACCENTS = 100
 
 _TOKEN = re.compile(
     rf"""\s*(?:
@@ -30,6 +35,7 @@ _TOKEN = re.compile(
       | (?P<quoted>`(?:[^`\\]|\\.)+`)
       | (?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
       | (?P<symbol>%in%|%/%|%%|\*\*|[<>=!]=|[-+*/^:~()<>=!&|,])
+      | (?P<unclosed>[`"'].*)
       | (?P<end>\Z)
       | (?P<other>.)
     )""",
@@ -65,14 +71,25 @@ class _Token:
     position: int
 
 
+def normalised(text: str) -> str:
+    """A formula's text with its accents composed, unless it is too long to work on."""
+    if len(text) > MAX_LENGTH:
+        raise FormulaError(
+            f"Written out, the formula has {len(text):,} characters, and the limit is "
+            f"{MAX_LENGTH:,}. Write '.' for all the other columns."
+        )
+    # Composing sorts the accents of each letter, in a time that grows with their number squared.
+    runs = () if text.isascii() else groupby(unicodedata.category(c)[0] for c in text)
+    if any(kind == "M" and len(list(run)) > _MOST_ACCENTS for kind, run in runs):
+        raise FormulaError(
+            f"The formula has a letter with more than {_MOST_ACCENTS} accents. Type it afresh."
+        )
+    return composed(text)
+
+
 class _Parser:
     def __init__(self, text: str) -> None:
-        if len(text) > MAX_LENGTH:
-            raise FormulaError(
-                f"The formula has {len(text):,} characters, and the limit is {MAX_LENGTH:,}. "
-                "Write '.' for all the other columns."
-            )
-        self.text = composed(text).strip()
+        self.text = normalised(text).strip()
         self.tokens = [
             _Token(kind, "^" if match[kind] == "**" else match[kind], match.start(kind))
             for match in _TOKEN.finditer(self.text)
@@ -99,8 +116,8 @@ class _Parser:
         token, place = self.next, self.next.position + 1
         if token.kind == "end":
             return self.error(token, "The formula ends too early: a term or a ')' is missing.")
-        if token.text in ("`", '"', "'"):
-            return self.error(token, f"The {token.text} at character {place} is never closed.")
+        if token.kind == "unclosed":
+            return self.error(token, f"The {token.text[0]} at character {place} is never closed.")
         return self.error(
             token,
             f"The formula has an unexpected '{token.text}' at character {place}. Join terms with "
@@ -123,12 +140,16 @@ class _Parser:
                 # A power takes the powers after it into its exponent.
                 operands.append(self.expression(precedence + (operators[-1] != "^")))
             node = Chain(tuple(operands), tuple(operators))
+        if node.height > MAX_HEIGHT:
+            raise self.error(
+                self.next, f"The formula's operations are nested more than {MAX_HEIGHT} deep."
+            )
         self.depth -= 1
         return node
 
     def operand(self) -> Node:
         token = self.next
-        if token.kind in ("end", "other") or (
+        if token.kind in ("end", "other", "unclosed") or (
             token.kind == "symbol" and token.text not in ("(", *_UNARY)
         ):
             raise self.unexpected()
@@ -185,7 +206,7 @@ def parse_formula(text: object) -> Formula:
 @lru_cache(maxsize=256)
 def _parse_formula(text: str) -> Formula:
     parser = _Parser(text)
-    if not any(token.text == "~" for token in parser.tokens):
+    if not any(token.text == "~" or token.kind == "unclosed" for token in parser.tokens):
         raise FormulaError(
             f"The formula '{parser.text[:80]}' has no '~'. Write it as response ~ predictors, "
             "such as y ~ x1 + x2."

@@ -10,10 +10,9 @@ import numpy as np
 from betahat.core.arrays import Floats
 from betahat.core.errors import DataError, FormulaError, OptionError
 from betahat.core.values import Finding
-from betahat.data.columns import composed
 from betahat.data.source import Source
 from betahat.formula.evaluation import Learnt, columns_of, evaluate, learn_calls, numeric
-from betahat.formula.parser import parse_expression, parse_formula
+from betahat.formula.parser import normalised, parse_expression, parse_formula
 from betahat.formula.syntax import NAME, Constant, Dot, Name, Node
 from betahat.formula.terms import Expansion, Product, expand
 
@@ -65,9 +64,10 @@ def matched(node: Node, source: Source) -> Node:
 
 def require_backticks(text: str, source: Source) -> None:
     """Catch a name such as `Annual Income` written bare, and show how to write it."""
+    text = normalised(text)
     for name in sorted(source.names, key=len, reverse=True):
         bare = not NAME.fullmatch(name) and any(c.isalpha() for c in name)
-        if bare and name in composed(text) and f"`{name}`" not in composed(text):
+        if bare and name in text and f"`{name}`" not in text:
             raise FormulaError(
                 f"The column '{name}' has spaces or signs in its name, so a formula needs it in "
                 f"backticks: {Name(name).text}. In a shell, put the formula in single quotes."
@@ -140,7 +140,7 @@ def per_row(option: str, value: PerRow, source: Source) -> tuple[str | None, Sou
     if value is None:
         return None, source
     if isinstance(value, str):
-        name = composed(value)
+        name = normalised(value)
         return matched(
             Name(name) if name in source else parse_expression(name), source
         ).text, source

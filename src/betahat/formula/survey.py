@@ -22,15 +22,15 @@ from betahat.formula.evaluation import (
     weightless,
 )
 from betahat.formula.parser import parse_expression
+from betahat.formula.sizes import require_modest
 from betahat.formula.syntax import Name
 from betahat.formula.values import Basis, TextError, Varying, numbers, undefined
-from betahat.formula.variables import Factor, Numeric, Variable
+from betahat.formula.variables import MAX_ORDERED_LEVELS, Factor, Numeric, Variable
 from betahat.numeric.hashing import scrambled
 
 # Squares of values outside these sizes, summed over many rows, leave the range of a float.
 LARGEST, SMALLEST = 1e140, 1e-140
 MAX_LEVELS = 5_000
-_MOST_ORDERED_LEVELS = 30
 _MOST_NUMERALS = 12
 
 
@@ -162,6 +162,9 @@ def _survey_block(
     )
     holed = {text: values[text] for text in texts if not summaries[text].complete}
     holed |= {text: evaluate(text, block, known) for text in checked}
+    for text in checked:
+        if isinstance(holed[text], Basis):
+            raise FormulaError(f"'{text}' cannot group the rows. Name one column of the data.")
     excused = weightless(values[weights]) if weights else None
     if not holed and excused is None:
         return _Partial(summaries, block.size, 0, Counter(), 0, dates)
@@ -219,10 +222,10 @@ def _factor(text: str, tally: _Tally, forgiving: bool) -> Factor:
                 f"The levels are {quoted(by_text)}."
             )
         by_text = dict(sorted(by_text.items(), key=lambda item: item[0] != first))
-    if sample.ordered and len(by_text) > _MOST_ORDERED_LEVELS:
+    if sample.ordered and len(by_text) > MAX_ORDERED_LEVELS:
         raise FormulaError(
             f"'{text}' has {len(by_text):,} levels, and an ordered factor can have at most "
-            f"{_MOST_ORDERED_LEVELS}. Use factor(), or a spline such as ns()."
+            f"{MAX_ORDERED_LEVELS}. Use factor(), or a spline such as ns()."
         )
     contrast = "polynomial" if sample.ordered else "treatment"
     return Factor(tuple(by_text.values()), tuple(counts[x] for x in by_text), contrast, forgiving)  # type: ignore[arg-type]
@@ -265,6 +268,7 @@ def survey(
     A row may lack an `optional` variable. One that every row lacks is not learnt.
     """
     texts = list(dict.fromkeys(texts))
+    require_modest([*texts, *checked])
     source.expect(columns_of([*texts, *checked]))
     require_rows(source)
     learnt = learn_calls([*texts, *checked], source)

@@ -29,11 +29,18 @@ class Node:
     def children(self) -> tuple["Node", ...]:
         return ()
 
+    @property
+    def height(self) -> int:
+        """The number of levels below this node."""
+        return 0
+
     def walk(self) -> Iterator["Node"]:
         """This node and all those inside it, the inner ones first."""
-        for child in self.children:
-            yield from child.walk()
-        yield self
+        found, waiting = [], [self]
+        while waiting:
+            found.append(waiting.pop())
+            waiting += found[-1].children
+        return reversed(found)
 
     def rewritten(self, change: Callable[["Node"], "Node"]) -> "Node":
         """The same tree with each leaf replaced by what `change` gives for it."""
@@ -84,6 +91,10 @@ class _Branch(Node):
     @property
     def children(self) -> tuple[Node, ...]:
         return self.operands
+
+    @cached_property
+    def height(self) -> int:
+        return 1 + max((node.height for node in self.operands), default=0)
 
     def rewritten(self, change: Callable[[Node], Node]) -> Node:
         return replace(self, operands=tuple(node.rewritten(change) for node in self.operands))

@@ -1,13 +1,17 @@
 """From the right-hand side of a formula to its terms, by the algebra of Wilkinson and Rogers."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from operator import and_
 from typing import TypeAlias
 
 from betahat.core.errors import FormulaError
 from betahat.formula.syntax import Call, Chain, Constant, Dot, Group, Node, Unary
 
 MAX_TERMS = 5_000
+MAX_ORDER = 50
 _MAX_PRODUCTS = 500_000
 
 # The texts of the variables that are multiplied together.
@@ -51,10 +55,15 @@ class _Expander:
             self.seen.setdefault(variable, len(self.seen))
         return frozenset(variables)
 
+    @cached_property
+    def dot(self) -> _Terms:
+        return [self.term(*variables) for variables in self.others]
+
     def expand(self, node: Node, adding: bool) -> _Terms:
         """The terms of `node`. Where they are to be removed, 1 and 0 swap their meanings."""
         if isinstance(node, Dot):
-            return [self.term(*variables) for variables in self.others]
+            self.spend(len(self.dot) // 10)
+            return list(self.dot)
         if isinstance(node, Group) or (isinstance(node, Unary) and node.operator == "+"):
             return self.expand(node.operands[0], adding)
         if isinstance(node, Unary) and node.operator == "-":
@@ -119,7 +128,8 @@ class _Expander:
         return crossed
 
     def cross(self, left: _Terms, right: _Terms) -> _Terms:
-        self.spend(len(left) * len(right))
+        order = max(map(len, left), default=0) + max(map(len, right), default=0)
+        self.spend(len(left) * len(right) * (1 + order // 16))
         return _distinct(one | other for one in left for other in right)
 
     def spend(self, products: int) -> None:
@@ -136,10 +146,17 @@ def _too_many() -> FormulaError:
 
 
 def _distinct(terms: Iterable[frozenset[str]]) -> _Terms:
-    distinct = list(dict.fromkeys(terms))
-    if len(distinct) > MAX_TERMS:
-        raise _too_many()
-    return distinct
+    distinct: dict[frozenset[str], None] = {}
+    for term in terms:
+        distinct[term] = None
+        if len(distinct) > MAX_TERMS:
+            raise _too_many()
+        if len(term) > MAX_ORDER:
+            raise FormulaError(
+                f"The formula has an interaction of {len(term):,} variables, and the limit is "
+                f"{MAX_ORDER}. For a product of numbers, write I(a * b)."
+            )
+    return list(distinct)
 
 
 def expand(predictors: Node, others: Sequence[Sequence[str]] = ()) -> Expansion:
@@ -160,23 +177,27 @@ def code_terms(
     intercept, the first factor stands in for it and keeps all its levels.
     """
     terms = []
-    terms_with: dict[str, set[int]] = {}
+    # For each variable, a bit for each earlier term that has it.
+    terms_with: dict[str, int] = {}
     needs_constant = not intercept
     for position, product in enumerate(products):
         full = []
-        for variable in product:
+        masks = [terms_with.get(variable, 0) for variable in product]
+        for variable, mask, shared in zip(product, masks, _without_each(masks), strict=True):
             factor = is_factor(variable)
-            rest = [terms_with.get(other, set()) for other in product if other != variable]
-            full.append(factor and (needs_constant or not _share_a_term(rest)))
+            full.append(factor and (needs_constant or not shared))
             needs_constant = needs_constant and not factor
-        for variable in product:
-            terms_with.setdefault(variable, set()).add(position)
+            terms_with[variable] = mask | 1 << position
         terms.append(Term(product, tuple(full)))
     return tuple(terms)
 
 
-def _share_a_term(memberships: Collection[set[int]]) -> bool:
-    return not memberships or bool(set.intersection(*memberships))
+def _without_each(masks: Sequence[int]) -> list[int]:
+    """For each mask, the bits that all the others have."""
+    if len(masks) < 2:
+        return [-1] * len(masks)
+    before, after = (list(accumulate(x[:-1], and_, initial=-1)) for x in (masks, masks[::-1]))
+    return list(map(and_, before, reversed(after)))
 
 
 def contains(outer: Product, inner: Product) -> bool:

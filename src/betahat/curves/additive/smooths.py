@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, reduce
 from itertools import accumulate, pairwise
+from math import prod
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from betahat.core.values import Finding
 from betahat.curves.additive import bases
 from betahat.curves.additive.bases import Basis
 from betahat.curves.additive.points import distinct_points, far_values
-from betahat.curves.additive.terms import Request
+from betahat.curves.additive.terms import MAX_K, Request
 from betahat.formula.design import Design
 from betahat.formula.frame import ModelFrame, add_each
 from betahat.formula.parser import parse_expression
@@ -198,17 +199,30 @@ def with_smooths(
         lambda rows: [rows.values[text] for text in texts]
     )
     sample = dict(zip(texts, columns, strict=True))
+    # A basis is slow to make, so its least possible width is tried first.
+    _require_narrow(plain.width + sum(_least_width(x, sample) for x in requests), "at least ")
     learnt = [_learnt(x, bare, sample, select) for x in requests]
     shared = {field.name: getattr(plain, field.name) for field in fields(plain)}
     shared["variables"] = {**plain.variables, **variables}
     design = AdditiveDesign(**shared, smooths=tuple(_centred(bare, [x for x, _ in learnt])))
-    if design.width > MAX_COLUMNS:
-        raise FitError(
-            f"The model has {design.width:,} coefficients, and the limit for a gam is "
-            f"{MAX_COLUMNS:,}. Lower k, or use factors with fewer levels."
-        )
+    _require_narrow(design.width)
     far = (x for text in texts for x in far_values(frame, text, sample[text]))
     return frame.with_design(design), [*far, *_findings(design, requests, [x for _, x in learnt])]
+
+
+def _least_width(request: Request, sample: Mapping[str, Floats]) -> int:
+    """Each k is lowered to the number of distinct points, and centring takes one function."""
+    counts = [np.unique(sample[text][: 10 * MAX_K]).size for text in request.variables]
+    counts = counts if request.function == "te" else [max(counts)]
+    return prod(map(min, request.sizes, counts)) - 1
+
+
+def _require_narrow(width: int, bound: str = "") -> None:
+    if width > MAX_COLUMNS:
+        raise FitError(
+            f"The model has {bound}{width:,} coefficients, and the limit for a gam is "
+            f"{MAX_COLUMNS:,}. Lower k, or use factors with fewer levels."
+        )
 
 
 def _lacks_levels(design: Design, by: str) -> bool:
