@@ -1,0 +1,97 @@
+"""Discriminant analyses and naive Bayes."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from betahat.classify.discriminant import Discriminant
+from betahat.classify.lda import LinearDiscriminant, lda
+from betahat.classify.naive_bayes import NaiveBayes, naive_bayes
+from betahat.classify.qda import QuadraticDiscriminant, qda
+from betahat.core.arrays import Array, Floats
+from betahat.sklearn.errors import as_value_errors
+from betahat.sklearn.linear import terms_of
+from betahat.sklearn.supervised import Classifier
+
+D = TypeVar("D", bound=Discriminant)
+
+
+class _Normal(Classifier[D]):
+    priors_: Floats
+    means_: Floats
+    terms_: Array
+
+    def _describe(self, result: D) -> None:
+        self.priors_, self.means_ = result.priors.copy(), result.means
+        self.terms_ = terms_of(result.design)
+
+
+class LDAClassifier(TransformerMixin, _Normal[LinearDiscriminant], function=lda):  # type: ignore[misc]
+    """Linear discriminant analysis. `transform` gives the scores LD1, LD2 and so on.
+
+    They are `(X - xbar_) @ scalings_`. `coef_` and `intercept_` give each class's log probability
+    up to a constant, or with two classes the log odds of `classes_[1]`.
+    """
+
+    coef_: Floats
+    intercept_: Floats
+    scalings_: Floats
+    xbar_: Floats
+    explained_variance_ratio_: Floats
+
+    def _describe(self, result: LinearDiscriminant) -> None:
+        super()._describe(result)
+        self.scalings_, self.xbar_ = result.scaling.copy(), result.priors @ result.means
+        self.explained_variance_ratio_ = result.proportion_of_trace
+        centres = (result.centred_means - result.priors @ result.centred_means) @ result.scaling
+        slopes = centres @ result.scaling.T
+        intercepts = (
+            np.log(result.priors) - np.square(centres).sum(axis=1) / 2 - slopes @ self.xbar_
+        )
+        if len(slopes) == 2:
+            slopes, intercepts = np.diff(slopes, axis=0), np.diff(intercepts)
+        self.coef_, self.intercept_ = slopes, intercepts
+
+    def transform(self, X: Any) -> Floats:
+        """The score of each row on each discriminant."""
+        with as_value_errors():
+            source = self._predictors(X)
+            if not self.scalings_.size:
+                return np.empty((source.n_rows, 0))
+            # A frame may lend its values only for reading.
+            return np.array(self.result_.scores(source).to_numpy())
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        check_is_fitted(self)
+        return self._numbered("LD", self.scalings_.shape[1], input_features)
+
+
+class QDAClassifier(_Normal[QuadraticDiscriminant], function=qda):
+    """Quadratic discriminant analysis, with each class's `means_` and `covariance_`.
+
+    A singular class is not an error here: it gains one row's worth of the pooled covariance.
+    """
+
+    covariance_: Floats
+
+    def _describe(self, result: QuadraticDiscriminant) -> None:
+        super()._describe(result)
+        self.covariance_ = result.covariances.copy()
+
+
+class NaiveBayesClassifier(Classifier[NaiveBayes], function=naive_bayes):
+    """Naive Bayes for numbers and categories together.
+
+    `theta_` and `var_` have each class's mean and variance of the numeric `terms_`.
+    """
+
+    class_prior_: Floats
+    theta_: Floats
+    var_: Floats
+    terms_: Array
+
+    def _describe(self, result: NaiveBayes) -> None:
+        self.class_prior_, self.theta_ = result.priors.copy(), result.means.copy()
+        self.var_, self.terms_ = result.sds**2, np.array(result.numeric_terms, object)
