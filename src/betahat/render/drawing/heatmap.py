@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 
-from betahat.core.arrays import Floats
+from betahat.core.arrays import Bools, Floats
 from betahat.core.charts import Heatmap
 from betahat.core.numbers import number
 from betahat.render.drawing.lettering import fitted, length, lettered
@@ -24,6 +24,9 @@ from betahat.render.drawing.ticks import PlainNumbers, RoundNumbers
 # The room that a panel leaves on its right for the colour bar.
 BAR_ROOM = 72.0
 MOST_WRITTEN = 400
+SMALLEST_MARKED = 3.0
+# Below this share of the limit, a cell has hardly any colour.
+FAINT = 0.1
 
 
 def draw_heatmap(surface: Surface, layer: Heatmap) -> None:
@@ -44,9 +47,13 @@ def draw_heatmap(surface: Surface, layer: Heatmap) -> None:
     )
     image.set_interpolation("nearest" if max(values.shape) < surface.width else "auto")
     axes.spines[:].set_visible(False)
-    if values.size <= MOST_WRITTEN:
+    if texts := _fitting_texts(surface, values):
         lightness = colours(scale.share(clipped))[..., :3] @ [0.3, 0.59, 0.11]
-        _write_values(surface, values, lightness)
+        for (row, column), text in texts.items():
+            style = lettered(text, TAG_SIZE, INK if lightness[row, column] > 0.5 else PAPER)
+            axes.text(column, row, text.replace("-", "−"), ha="center", va="center", **style)
+    elif layer.limit:
+        _mark_negatives(surface, values < -FAINT * layer.limit)
 
     side = axes.inset_axes((1 + 8 / surface.width, 0, 8 / surface.width, 1))
     bar = axes.figure.colorbar(image, cax=side, ticks=RoundNumbers(scale, 5), format=PlainNumbers())
@@ -56,8 +63,19 @@ def draw_heatmap(surface: Surface, layer: Heatmap) -> None:
     bar.set_label(label, **lettered(label, TICK_SIZE, MUTED))
 
 
-def _write_values(surface: Surface, values: Floats, lightness: Floats) -> None:
-    """Every value in its cell, or none if any would not fit."""
+def _mark_negatives(surface: Surface, negative: Bools) -> None:
+    """Without its number, a cell would show its sign by its hue alone."""
+    width, height = surface.width / negative.shape[1], surface.height / negative.shape[0]
+    if min(width, height) >= SMALLEST_MARKED:
+        rows, columns = np.nonzero(negative)
+        size = min(0.5 * width, TAG_SIZE)
+        surface.axes.plot(columns, rows, "_", color=INK, markersize=size, markeredgewidth=0.7)
+
+
+def _fitting_texts(surface: Surface, values: Floats) -> dict[tuple[int, ...], str]:
+    """Every value for its cell, or none if any would not fit."""
+    if values.size > MOST_WRITTEN:
+        return {}
     rows, columns = values.shape
     small = 0.1 <= np.abs(values[np.isfinite(values)]).max(initial=0) <= 1
     in_hundredths = small and not np.array_equal(values, np.round(values))
@@ -67,8 +85,5 @@ def _write_values(surface: Surface, values: Floats, lightness: Floats) -> None:
         if not np.isnan(value)
     }
     longest = max((length(text, TAG_SIZE) for text in texts.values()), default=0)
-    if longest + 2 > surface.width / columns or surface.height / rows < TAG_SIZE + 2:
-        return
-    for (row, column), text in texts.items():
-        style = lettered(text, TAG_SIZE, INK if lightness[row, column] > 0.5 else PAPER)
-        surface.axes.text(column, row, text.replace("-", "−"), ha="center", va="center", **style)
+    fits = longest + 2 <= surface.width / columns and surface.height / rows >= TAG_SIZE + 2
+    return texts if fits else {}

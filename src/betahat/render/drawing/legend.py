@@ -24,12 +24,14 @@ from betahat.core.charts import (
     Segments,
 )
 from betahat.render.drawing.lettering import fitted, length, lettered
-from betahat.render.drawing.style import TICK_SIZE, Look, grouped, tint
+from betahat.render.drawing.style import HATCH_WIDTH, TICK_SIZE, Look, bar_style, grouped, tint
 
 MOST_ENTRIES = 16
 LONGEST_NAME = 150.0
 # A sample, the space after it and the space between entries, in font sizes.
 SAMPLE, AFTER, BETWEEN = 1.4, 0.4, 1.1
+# Long enough to tell one pattern of dashes from another.
+LINE_SAMPLE = 2.5
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,19 @@ class Key:
     columns: int
 
     @property
+    def _sample_length(self) -> float:
+        dashed = (isinstance(each, Line2D) and each.is_dashed() for each in self.samples)
+        return LINE_SAMPLE if any(dashed) else SAMPLE
+
+    @property
     def height(self) -> float:
         return math.ceil(len(self.names) / self.columns) * 1.5 * TICK_SIZE + 3 if self.names else 0
 
     @property
     def width(self) -> float:
         """Names run down the columns, each of which is as wide as its longest."""
-        widths = [_entry_width(name) for name in self.names]
+        around = (self._sample_length + AFTER + BETWEEN) * TICK_SIZE
+        widths = [length(name, TICK_SIZE) + around for name in self.names]
         return sum(float(each.max(initial=0)) for each in np.array_split(widths, self.columns))
 
     def draw(self, axes: Axes) -> None:
@@ -66,7 +74,7 @@ class Key:
             borderaxespad=0,
             borderpad=0.3,
             labelspacing=0.4,
-            handlelength=SAMPLE,
+            handlelength=self._sample_length,
             handletextpad=AFTER,
             columnspacing=BETWEEN,
         )
@@ -87,16 +95,14 @@ def key_for(panels: Sequence[Panel], looks: Mapping[str, Look], room: float) -> 
     return next((key for key in keys if key.width <= room), Key(names, samples, 1))
 
 
-def _entry_width(name: str) -> float:
-    return length(name, TICK_SIZE) + (SAMPLE + AFTER + BETWEEN) * TICK_SIZE
-
-
 def _sample(layers: Sequence[Layer], look: Look) -> Artist:
     kinds = {type(layer) for layer in layers}
     if kinds & {Branching, Boxes}:
-        return Patch(facecolor=tint(look, 1), edgecolor=look.colour, linestyle=look.dashes)
+        return Patch(facecolor=tint(look, 1), edgecolor=look.colour, linestyle=look.outline)
     if kinds <= {Bars, Band}:
-        return Patch(facecolor=look.colour, alpha=0.7 if Bars in kinds else 0.25, linewidth=0)
+        sample = Patch(alpha=0.7 if Bars in kinds else 0.25, **bar_style(look))
+        sample.set_hatch_linewidth(HATCH_WIDTH)
+        return sample
     if kinds == {Segments}:
         return Line2D([], [], color=look.colour, linewidth=3, solid_capstyle="butt")
     roles = {layer.role for layer in layers if isinstance(layer, Line)}

@@ -24,8 +24,8 @@ from betahat.render.drawing.arrows import draw_arrows
 from betahat.render.drawing.heatmap import draw_heatmap
 from betahat.render.drawing.scales import floats
 from betahat.render.drawing.scatter import HANDFUL, draw_points
-from betahat.render.drawing.segments import draw_segments
-from betahat.render.drawing.style import GUIDE, INK, contrasting, tint
+from betahat.render.drawing.segments import draw_segments, group_badges
+from betahat.render.drawing.style import GUIDE, HATCH_WIDTH, INK, bar_style, contrasting, tint
 from betahat.render.drawing.surface import Surface
 from betahat.render.drawing.tags import draw_tags
 from betahat.render.drawing.thinning import thinned
@@ -44,6 +44,8 @@ def draw_layers(surface: Surface, layers: Sequence[Layer]) -> None:
     lines = [layer for layer in segments if not len(layer.texts)]
     draw_segments(surface, lines)
     taken: list[Bbox] = []
+    if not any(isinstance(layer, Tags) for layer in layers):
+        draw_tags(surface, group_badges(surface, lines), taken)
     draw_arrows(surface, [layer for layer in segments if len(layer.texts)], taken)
     for layer in layers:
         match layer:
@@ -115,8 +117,8 @@ def _bars(surface: Surface, layer: Bars, opacity: float) -> None:
         along.bounded(floats(layer.position) + side * layer.width) for side in (-0.5, 0.5)
     )
     shapes = _shapes([(left, base), (left, top), (right, top), (right, base)], layer.horizontal)
-    colour = surface.looks[layer.group].colour
-    bars = PolyCollection(shapes, facecolors=colour, linewidths=0, alpha=opacity, zorder=1)
+    bars = PolyCollection(shapes, alpha=opacity, zorder=1)
+    bars.set(hatch_linewidth=HATCH_WIDTH, **bar_style(surface.looks[layer.group]))
     # Thin bars snapped to whole pixels would form stripes that are not in the data.
     bars.set_snap(len(shapes) < 50)
     surface.axes.add_collection(bars, autolim=False)

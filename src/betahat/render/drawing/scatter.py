@@ -9,7 +9,7 @@ from matplotlib.image import AxesImage
 from betahat.core.arrays import Floats, Ints
 from betahat.core.charts import Points
 from betahat.render.drawing.scales import floats
-from betahat.render.drawing.style import Look, look_of
+from betahat.render.drawing.style import PAPER, Look, look_of
 from betahat.render.drawing.surface import Surface
 from betahat.render.drawing.thinning import density
 
@@ -17,6 +17,8 @@ MOST_DRAWN = 3000
 # A group this small is drawn point by point even among crowds, since it is there to be seen.
 HANDFUL = 100
 CELL = 1.5
+# How many points are drawn over the densities of a panel's groups, and of each at the least.
+SHAPED, FEWEST_SHAPED = 60, 6
 
 
 def draw_points(surface: Surface, layers: Sequence[Points]) -> None:
@@ -32,6 +34,8 @@ def draw_points(surface: Surface, layers: Sequence[Points]) -> None:
             binned = density(x, y, (surface.x, surface.y), shape)
             _mark(surface, x[binned.isolated], y[binned.isolated], look, MOST_DRAWN // 3)
             crowds.append((binned.counts, look))
+            if layer.group and not look.muted and len(layers) > 1:
+                _mark_a_few(surface, x, y, look, max(FEWEST_SHAPED, SHAPED // len(layers)))
     for muted in (True, False):
         if alike := [(counts, look) for counts, look in crowds if look.muted == muted]:
             _shade(surface, alike)
@@ -55,6 +59,22 @@ def _mark(surface: Surface, x: Floats, y: Floats, look: Look, crowding: int) -> 
         color=look.colour,
         alpha=opacity,
         zorder=1.4 if look.muted else 2,
+    )
+
+
+def _mark_a_few(surface: Surface, x: Floats, y: Floats, look: Look, count: int) -> None:
+    """A density has only its colour, so some of its points show the group's shape on top."""
+    chosen = np.random.default_rng(0).integers(x.size, size=count)
+    surface.axes.plot(
+        surface.x.placed(x[chosen]),
+        surface.y.placed(y[chosen]),
+        linestyle="none",
+        marker=look.marker,
+        markersize=4.5,
+        markeredgewidth=0.5,
+        markeredgecolor=PAPER,
+        color=look.colour,
+        zorder=2.1,
     )
 
 

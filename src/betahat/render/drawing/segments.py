@@ -7,7 +7,7 @@ from matplotlib.collections import PathCollection
 from matplotlib.path import Path
 
 from betahat.core.arrays import Floats, Ints
-from betahat.core.charts import Segments
+from betahat.core.charts import Segments, Tags
 from betahat.render.drawing.scales import LARGEST, floats
 from betahat.render.drawing.style import look_of
 from betahat.render.drawing.surface import Surface
@@ -18,6 +18,7 @@ MOST_SHARP = 1500
 # Agg slows down, and then fails, on a single path that covers too many pixels.
 LINES_PER_PATH = 200
 FEWEST_IN_ROW = 3
+MOST_BADGES = 13
 
 
 def draw_segments(surface: Surface, layers: Sequence[Segments]) -> None:
@@ -43,6 +44,21 @@ def draw_segments(surface: Surface, layers: Sequence[Segments]) -> None:
             strokes = _strokes(lines[chosen], owners[chosen], colours)
             strokes.set(linewidth=weight, rasterized=as_image)
             surface.axes.add_collection(strokes, autolim=False)
+
+
+def group_badges(surface: Surface, layers: Sequence[Segments]) -> Tags:
+    """Each group's name on the line nearest its middle, since lines differ only in colour."""
+    places = {}
+    for layer in layers:
+        middles = _complete(surface, layer).mean(axis=1)
+        if layer.group and len(middles):
+            drawn = surface.places(*middles.T)
+            centre = (drawn.min(axis=0) + drawn.max(axis=0)) / 2
+            places[layer.group] = middles[np.hypot(*(drawn - centre).T).argmin()]
+    if not 1 < len(places) <= MOST_BADGES:
+        places = {}
+    x, y = np.reshape(list(places.values()), (-1, 2)).T
+    return Tags(x, y, list(places), centred=True)
 
 
 def _complete(surface: Surface, layer: Segments) -> Floats:

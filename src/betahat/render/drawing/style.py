@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
-from typing import Literal
+from typing import Any, Literal, TypeAlias
 
 from matplotlib.colors import to_hex, to_rgb
 
-from betahat.core.charts import Branching, Chart, Cloud, Layer, Panel, Points, Segments
+from betahat.core.charts import Bars, Branching, Chart, Cloud, Layer, Line, Panel, Points, Segments
 
 INK = "#22272e"
 MUTED = "#57606a"
@@ -17,14 +17,27 @@ BORDER = "#b9c0c8"
 GRID = "#ebedf0"
 PAPER = "#ffffff"
 
-# Okabe and Ito's palette, with its yellow darkened so that it shows on white.
+# Seven of Okabe and Ito's colours. Each of the rest is as far as it can be from those before it,
+# for an eye that lacks red cones, green cones or neither.
 BLUE, VERMILION = "#0072b2", "#d55e00"
-SAFE_COLOURS = (BLUE, "#e69f00", "#009e73", "#cc79a7", VERMILION, "#56b4e9", "#333333", "#b8ab00")
-# Not every eye tells these from the first eight, so their lines are dashed as well.
-COLOURS = (*SAFE_COLOURS, "#7b3fc4", "#8c510a", "#5fd35f", "#b0104f", "#1ad1c8")
+COLOURS = (
+    *(BLUE, "#e69f00", "#009e73", "#cc79a7", VERMILION, "#56b4e9", "#333333"),
+    *("#773311", "#4466ee", "#bbcc77", "#880077", "#ee2255", "#7799ff"),
+)
 
-Dashes = Literal["-", "--", ":", "-."]
-DASHES: tuple[Dashes, ...] = ("-", "--", ":", "-.")
+Dashes: TypeAlias = Literal["-", "--", ":", "-."] | tuple[float, tuple[float, ...]]
+# Plain dashes come late, because "the dashed line" of a caption is a guide.
+DASHES: tuple[Dashes, ...] = (
+    "-",
+    (0, (1, 0.9)),
+    (0, (4.5, 1, 1, 1)),
+    (0, (7, 1.4)),
+    (0, (3.5, 1, 1, 1, 1, 1)),
+    (0, (2.4, 1.4)),
+)
+OUTLINES: tuple[Dashes, ...] = ("-", "--", ":", "-.")
+HATCHES = ("", "/////", "....", "xxxx", "\\" * 5, "oo", "++++", "OO")
+HATCH_WIDTH = 0.45
 # Seven shapes against thirteen colours, so that a pair comes round again only after 91 groups.
 MARKERS = ("o", "^", "s", "D", "v", "P", "X")
 
@@ -40,12 +53,14 @@ TAG_SIZE = 7.5
 
 @dataclass(frozen=True)
 class Look:
-    """What tells one group from the others."""
+    """What tells one group from the others. Each kind of mark has a cue besides its colour."""
 
     colour: str = BLUE
     marker: str = "o"
     dashes: Dashes = "-"
     muted: bool = False
+    hatch: str = ""
+    outline: Dashes = "-"
 
 
 MUTED_LOOKS = (Look("#a4abb3", "X", muted=True), Look("#737c86", "o", muted=True))
@@ -56,14 +71,28 @@ def looks(chart: Chart) -> dict[str, Look]:
     groups = grouped(chart.panels)
     muted = [name for name, layers in groups.items() if any(map(is_muted, layers))]
     coloured = (name for name in groups if name not in muted)
+    curves = [name for name, layers in groups.items() if any(map(_is_curve, layers))]
+    bars = [name for name, layers in groups.items() if any(isinstance(x, Bars) for x in layers)]
+    dashes, hatches = dict(zip(curves, cycle(DASHES))), dict(zip(bars, cycle(HATCHES)))
     return dict(zip(muted, cycle(MUTED_LOOKS))) | {
         name: Look(
             COLOURS[index % len(COLOURS)],
             MARKERS[index % len(MARKERS)],
-            DASHES[index // len(SAFE_COLOURS) % len(DASHES)],
+            dashes.get(name, "-"),
+            hatch=hatches.get(name, ""),
+            outline=OUTLINES[index // len(COLOURS) % len(OUTLINES)],
         )
         for index, name in enumerate(coloured)
     }
+
+
+def _is_curve(layer: Layer) -> bool:
+    return isinstance(layer, Line) and layer.role != "guide"
+
+
+def bar_style(look: Look) -> dict[str, Any]:
+    """The properties of a bar, and of its sample in the key."""
+    return {"facecolor": look.colour, "edgecolor": INK, "linewidth": 0, "hatch": look.hatch}
 
 
 def is_muted(layer: Layer) -> bool:

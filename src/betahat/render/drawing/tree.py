@@ -72,7 +72,7 @@ class TreeFrame:
             [_rounded(box, box) for box in self.plan.boxes],
             facecolors=[tint(*each) for each in zip(looks, strengths, strict=True)],
             edgecolors=[look.colour for look in looks],
-            linestyles=[look.dashes for look in looks],
+            linestyles=[look.outline for look in looks],
             linewidths=np.where(np.isin(nodes, self.tree.parents), INNER_OUTLINE, LEAF_OUTLINE),
             zorder=2.5,
         )
