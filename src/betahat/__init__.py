@@ -11,6 +11,7 @@ from betahat.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from betahat import datasets, metrics, text
+    from betahat import sklearn as sklearn
     from betahat.classify.knn import knn
     from betahat.classify.lda import lda
     from betahat.classify.mlp import mlp
@@ -60,7 +61,9 @@ if TYPE_CHECKING:
     from betahat.regression.glm import glm
     from betahat.regression.lm import lm
     from betahat.regression.step import step
+    from betahat.results.model_table import model_table
     from betahat.results.predicting import predict
+    from betahat.results.report import report
     from betahat.results.storage import load
     from betahat.trees.adaboost import adaboost
     from betahat.trees.boost import boost
@@ -104,6 +107,7 @@ _HOMES = {
     "mean_ci": "experiments.mean_ci",
     "mean_shift": "cluster.mean_shift",
     "mlp": "classify.mlp",
+    "model_table": "results.model_table",
     "multinom": "regression.categorical.multinom",
     "naive_bayes": "classify.naive_bayes",
     "nls": "curves.nls",
@@ -115,6 +119,7 @@ _HOMES = {
     "qda": "classify.qda",
     "read": "data.reading",
     "recommender": "recommend.recommender",
+    "report": "results.report",
     "roc": "evaluate.roc",
     "silhouette": "cluster.silhouette",
     "split": "evaluate.split",
@@ -168,6 +173,7 @@ __all__ = [
     "mean_shift",
     "metrics",
     "mlp",
+    "model_table",
     "multinom",
     "naive_bayes",
     "nls",
@@ -179,6 +185,7 @@ __all__ = [
     "qda",
     "read",
     "recommender",
+    "report",
     "roc",
     "silhouette",
     "split",
@@ -193,13 +200,14 @@ __all__ = [
 
 
 def __dir__() -> list[str]:
-    return __all__
+    # A star import of `sklearn` would load scikit-learn, and hide it under its own name.
+    return [*__all__, "sklearn"]
 
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name in ("datasets", "metrics", "text"):
+        if name in ("datasets", "metrics", "sklearn", "text"):
             return import_module(f"betahat.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'betahat' has no attribute '{name}'")

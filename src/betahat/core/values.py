@@ -32,6 +32,8 @@ class Table:
 
     A column whose name ends in `p_value` is shown as p-values. `headers` gives the heading to
     show for a column where that is not its name, and `absent` is what a missing cell shows.
+    With `centred`, all columns but the first hold figures that are already written. The last
+    `foot` rows lie under a rule.
     """
 
     title: str
@@ -39,6 +41,8 @@ class Table:
     headers: Mapping[str, str] = field(default_factory=dict)
     note: str = ""
     absent: str = "NA"
+    centred: bool = False
+    foot: int = 0
 
 
 def as_columns(rows: Sequence[Mapping[str, Cell]], names: Iterable[str]) -> dict[str, list[Cell]]:
@@ -52,6 +56,11 @@ class Facts:
 
     title: str
     items: Sequence[tuple[str, str]]
+
+    def as_table(self) -> Table:
+        """The labels and the figures, as two columns with no headings."""
+        columns = {"label": [x for x, _ in self.items], "value": [x for _, x in self.items]}
+        return Table(self.title, columns, dict.fromkeys(columns, ""))
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,35 @@
-"""The cells of a table as strings, the same in plain text and in HTML."""
+"""The cells of a table as strings, the same in plain text, HTML, Markdown and LaTeX."""
 
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from betahat.core.arrays import Array
 from betahat.core.numbers import number, p_value
 from betahat.core.values import Cell, Table
-from betahat.render.characters import safe_text
+from betahat.render.characters import safe_text, width
 
 MOST_ROWS = 200
 MOST_COLUMNS = 40
 LEAST_DIGITS = 4
 MOST_DIGITS = 7
 
+Align: TypeAlias = Literal["left", "right", "centre"]
+
 _WHOLE_PART = re.compile(r"[^.e]*")
+_HEADINGS = {
+    "term": "",
+    "estimate": "Estimate",
+    "std_error": "Std. error",
+    "statistic": "Statistic",
+    "p_value": "p",
+    "conf_low": "From",
+    "conf_high": "To",
+}
 
 
 @dataclass(frozen=True)
@@ -26,7 +38,11 @@ class Column:
 
     header: str
     cells: Sequence[str]
-    numeric: bool
+    align: Align
+
+    @property
+    def width(self) -> int:
+        return max(map(width, [self.header, *self.cells]))
 
 
 @dataclass(frozen=True)
@@ -36,13 +52,23 @@ class Sheet:
     columns: Sequence[Column]
     notes: Sequence[str]
 
+    @property
+    def has_headers(self) -> bool:
+        return any(column.header for column in self.columns)
+
+    def runs(self, room: float, needed: Callable[[Column], float]) -> Iterator[list[Column]]:
+        """Runs of columns that fit the room side by side, each led by the first column."""
+        run = list(self.columns[:2])
+        for column in self.columns[2:]:
+            if sum(map(needed, [*run, column])) > room:
+                yield run
+                run = [self.columns[0]]
+            run.append(column)
+        yield run
+
 
 def sheet(table: Table, whole: str = "tidy()") -> Sheet:
     """Format a table, cut to a size that can be read. `whole` is where the rest can be had."""
-    columns = [
-        _column(name, table.headers.get(name, name), plain_cells(values[:MOST_ROWS]), table.absent)
-        for name, values in list(table.columns.items())[:MOST_COLUMNS]
-    ]
     rows = max(map(len, table.columns.values()), default=0)
     notes = [
         f"{total - most:,} of {total:,} {what} left out; {whole} has all of them."
@@ -52,9 +78,42 @@ def sheet(table: Table, whole: str = "tidy()") -> Sheet:
         ]
         if total > most
     ]
-    if rows == 0:
-        notes.append("The table has no rows.")
-    return Sheet(columns, [*notes, table.note] if table.note else notes)
+    kept = {name: x[:MOST_ROWS] for name, x in list(table.columns.items())[:MOST_COLUMNS]}
+    # A table with a foot is laid out for the reader already, and a cut would lose the foot.
+    return _formatted(table, []) if table.foot else _formatted(replace(table, columns=kept), notes)
+
+
+def whole_sheet(table: Table) -> Sheet:
+    """Format all of a table, for a document."""
+    return _formatted(worded(table), [])
+
+
+def worded(table: Table) -> Table:
+    """With words over the columns that would be headed by names such as `conf_low`."""
+    if "term" not in table.columns and "conf_low" not in table.columns:
+        return table
+    return replace(table, headers={**_HEADINGS, **table.headers})
+
+
+def justified(texts: Sequence[str], align: Align = "left") -> list[str]:
+    """Texts padded with spaces to one width."""
+    widest, share = max(map(width, texts), default=0), {"left": 0, "centre": 0.5, "right": 1}[align]
+    gaps = [widest - width(text) for text in texts]
+    return [
+        " " * int(gap * share) + text + " " * (gap - int(gap * share))
+        for text, gap in zip(texts, gaps, strict=True)
+    ]
+
+
+def _formatted(table: Table, notes: Sequence[str]) -> Sheet:
+    columns = [
+        _column(name, table.headers.get(name, name), plain_cells(values), table.absent)
+        for name, values in table.columns.items()
+    ]
+    if table.centred:
+        columns[1:] = [replace(column, align="centre") for column in columns[1:]]
+    empty = "" if any(column.cells for column in columns) else "The table has no rows."
+    return Sheet(columns, [note for note in (*notes, empty, table.note) if note])
 
 
 def plain_cells(values: Sequence[Cell] | Array) -> list[Cell]:
@@ -87,8 +146,9 @@ def _column(name: str, header: str, values: Sequence[Cell], absent: str) -> Colu
         return str(value) if isinstance(value, int) else _float(value, decimals)
 
     cells = [written(value) for value in values]
-    numeric = not any(isinstance(value, str | bool) for value in values)
-    return Column(safe_text(header), _on_the_point(cells) if numeric else cells, numeric)
+    if any(isinstance(value, str | bool) for value in values):
+        return Column(safe_text(header), cells, "left")
+    return Column(safe_text(header), _on_the_point(cells), "right")
 
 
 def _decimals(values: Sequence[float]) -> int:

@@ -6,19 +6,27 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from betahat.core.values import Page
+from betahat.core.values import Page, Table
 from betahat.core.version import VERSION
-from betahat.render.cells import sheet
+from betahat.render.cells import Column, sheet, worded
 from betahat.render.characters import safe_text
 
+# In characters: what fits across a sheet of paper in small type, and the space between columns.
+PAPER_WIDTH, GAP = 130, 2
+# On paper, longer text than this wraps.
+WRAPPED_WIDTH = 36
 
-def report_html(pages: Sequence[Page]) -> str:
-    """One document with the pages in order. It needs no network and runs no script."""
+
+def report_html(pages: Sequence[Page], title: str = "") -> str:
+    """One document with the pages in order. It needs no network and runs no script.
+
+    Several pages have a table of contents.
+    """
     # Imported here so that showing a result in a notebook does not load matplotlib.
     from betahat.render.pictures import pictures
 
     template = _templates().get_template("report.html")
-    return template.render(pages=pages, pictures=pictures, version=VERSION)
+    return template.render(pages=pages, title=title, pictures=pictures, version=VERSION)
 
 
 def fragment_html(page: Page) -> str:
@@ -36,8 +44,19 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(sheet=sheet, zip=zip, kind=lambda part: type(part).__name__)
+    templates.globals.update(laid_out=_laid_out, zip=zip, kind=lambda part: type(part).__name__)
     return templates
+
+
+def _laid_out(table: Table) -> tuple[list[list[Column]], int, Sequence[str]]:
+    """Runs of columns that each fit on paper, the width of the widest, and the notes."""
+
+    def needed(column: Column) -> int:
+        return GAP + min(column.width, WRAPPED_WIDTH)
+
+    shown = sheet(worded(table))
+    runs = list(shown.runs(PAPER_WIDTH, needed))
+    return runs, max(sum(map(needed, run)) for run in runs), shown.notes
 
 
 def _visible(value: object) -> object:

@@ -1,9 +1,9 @@
 """Pages and tables as plain aligned text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from betahat.core.values import Columns, Facts, Finding, Page, Paragraph, Part, Table
-from betahat.render.cells import Column, sheet
+from betahat.render.cells import Column, justified, sheet
 from betahat.render.characters import safe_text, width
 
 __all__ = ["listing_text", "page_text", "safe_text", "table_text"]
@@ -26,10 +26,8 @@ def page_text(page: Page) -> str:
 def table_text(table: Table) -> str:
     """A table under its title. One that is too wide goes on below, with its first column again."""
     shown = sheet(table)
-    blocks = [
-        "\n".join(GAP.join(row).rstrip() for row in zip(*columns, strict=True))
-        for columns in _side_by_side([_padded(column) for column in shown.columns])
-    ]
+    runs = shown.runs(TABLE_WIDTH + len(GAP), lambda column: column.width + len(GAP))
+    blocks = [_run_text(columns, table.foot) for columns in runs]
     return _lines(_wrapped(table.title), "\n\n".join(blocks), *map(_wrapped, shown.notes))
 
 
@@ -53,7 +51,7 @@ def _part_text(part: Part) -> str:
 
 
 def _facts_text(facts: Facts) -> str:
-    labels = _to_one_width([safe_text(label) for label, _ in facts.items])
+    labels = justified([safe_text(label) for label, _ in facts.items])
     rows = [
         _wrapped(value, label + GAP) for label, (_, value) in zip(labels, facts.items, strict=True)
     ]
@@ -67,24 +65,14 @@ def _finding_text(finding: Finding) -> str:
 
 
 def _padded(column: Column) -> list[str]:
-    return _to_one_width([column.header, *column.cells], right=column.numeric)
+    return justified([column.header, *column.cells], column.align)
 
 
-def _to_one_width(texts: Sequence[str], *, right: bool = False) -> list[str]:
-    widest = max(map(width, texts), default=0)
-    pads = [" " * (widest - width(text)) for text in texts]
-    return [pad + text if right else text + pad for text, pad in zip(texts, pads, strict=True)]
-
-
-def _side_by_side(columns: Sequence[list[str]]) -> Iterator[list[list[str]]]:
-    """Runs of columns that fit the width, each led by the first column."""
-    run = list(columns[:2])
-    for column in columns[2:]:
-        if width(GAP.join(cells[0] for cells in [*run, column])) > TABLE_WIDTH:
-            yield run
-            run = [columns[0]]
-        run.append(column)
-    yield run
+def _run_text(columns: Sequence[Column], foot: int) -> str:
+    lines = [GAP.join(row) for row in zip(*map(_padded, columns), strict=True)]
+    if foot:
+        lines.insert(-foot, "-" * width(lines[0]))
+    return "\n".join(line.rstrip() for line in lines)
 
 
 def _wrapped(text: str, label: str = "") -> str:

@@ -1,12 +1,13 @@
-"""The contract of every result. A result supplies values; all presentation is derived here."""
+"""The contract of every result. A result supplies values, and its presentation is derived."""
 
 import os
 import sys
 import warnings
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import starmap
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -14,11 +15,12 @@ import numpy as np
 from betahat.core.charts import Chart
 from betahat.core.errors import BetahatWarning, OptionError
 from betahat.core.options import require_choice
-from betahat.core.output import PathLike, as_path, replacing, writable
+from betahat.core.output import PathLike, as_path, replacing
 from betahat.core.progress import working
-from betahat.core.values import Cell, Columns, Finding, Page
+from betahat.core.values import Cell, Columns, Finding, Page, Table
 from betahat.data.opening import Frame, as_frame, frame_like
 from betahat.data.source import Library, Source
+from betahat.results.presented import Presented
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,7 +31,7 @@ R = TypeVar("R", bound="Result")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Result(ABC):
+class Result(Presented):
     """`call` is the code that made the result. `library` is where its tables come from."""
 
     findings: tuple[Finding, ...]
@@ -42,10 +44,6 @@ class Result(ABC):
 
     @abstractmethod
     def _tidy(self) -> Columns: ...
-
-    @abstractmethod
-    def _page(self) -> Page:
-        """What is printed."""
 
     @abstractmethod
     def _charts(self, kind: str | None) -> Sequence[Chart]:
@@ -98,16 +96,6 @@ class Result(ABC):
                     file.write(image(figure, ending))
         return figure
 
-    def report(self, path: PathLike) -> None:
-        """Write one self-contained HTML file."""
-        from betahat.render.html import report_html
-
-        self._require_other_file(path)
-        with working("Writing the report"):
-            document = report_html([self._report()])
-        with replacing(path) as file:
-            file.write(document.encode(errors="replace"))
-
     def save(self, path: PathLike) -> None:
         """Write one file that `betahat.load` opens. Rows are kept only where they are the model."""
         from betahat.results.storage import write
@@ -118,20 +106,12 @@ class Result(ABC):
     def _source(self) -> Source | None:
         return None
 
-    def _require_other_file(self, path: PathLike) -> None:
-        target, source = writable(path), self._source()
-        if source and target in source.origin.files:
-            raise OptionError(f"'{path}' is the data of this result. Write to another file.")
+    def _data_files(self) -> tuple[Path, ...]:
+        source = self._source()
+        return source.origin.files if source else ()
 
-    def __repr__(self) -> str:
-        from betahat.render.text import page_text
-
-        return page_text(self._page())
-
-    def _repr_html_(self) -> str:
-        from betahat.render.html import fragment_html
-
-        return fragment_html(self._page())
+    def _unprinted_tables(self) -> dict[str, Table]:
+        return {"tidy": Table("", self._tidy())}
 
 
 def warn(finding: Finding) -> None:

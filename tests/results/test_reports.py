@@ -1,0 +1,139 @@
+"""Reports of several results, and the export of any result's tables."""
+
+import dataclasses
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+
+import betahat as bh
+from betahat.cli import run
+from betahat.core.values import Facts, Table
+from tests.render.test_html import Parsed
+from tests.results.examples import SAVED
+from tests.support import table
+
+MIXED = table("mixed")
+FIT = bh.lm("y ~ x + a", MIXED)
+TEST = bh.t_test("y ~ b", MIXED)
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def read(path):
+    return path.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*/*.bh")), ids=lambda path: path.stem)
+def test_every_kind_exports_each_of_its_tables(path):
+    result = bh.load(path)
+    count = sum(isinstance(part, Table | Facts) for part in result._page().parts)
+    latex = result.to_latex()
+    assert latex.count(r"\bottomrule") == count
+    # Beyond these, pdfLaTeX stops at a character that it does not know.
+    assert {x for x in latex if ord(x) > 0xFF} <= set("→…–—‘’“”")
+    assert result.to_markdown().count("\n| :-") + result.to_markdown().count("\n| --") == count
+    assert result.to_markdown("tidy").count("|\n") == len(result.tidy()) + 2
+
+
+def test_a_table_is_picked_by_title_or_number():
+    assert FIT.to_markdown("coefficients") == FIT.to_markdown(1) != FIT.to_markdown(2)
+    assert FIT.to_markdown() == f"{FIT.to_markdown(1)}\n{FIT.to_markdown(2)}"
+    for wanted in ("Coeficients", 0, 3, True, "", 1.0):
+        with pytest.raises(bh.BetahatError, match="among 1 or 'Coefficients', 2, 'tidy'"):
+            FIT.to_latex(wanted)
+
+
+def test_an_exported_table_keeps_the_caution_about_selection():
+    assert "ignore the selection" in bh.step(FIT).to_latex("Coefficients")
+
+
+def test_the_ending_picks_the_format_and_a_failure_leaves_the_old_file(tmp_path):
+    FIT.export("a.md")
+    FIT.export("a.TEX")
+    with pytest.raises(bh.BetahatError, match=r"must end in \.md"):
+        FIT.export("a.docx")
+    with pytest.raises(bh.BetahatError, match="no table"):
+        FIT.export("a.md", 9)
+    written = {path.name: read(path) for path in tmp_path.iterdir()}
+    assert written == {"a.md": FIT.to_markdown(), "a.TEX": FIT.to_latex()}
+
+
+def test_only_several_results_have_contents(tmp_path):
+    TEST.report("one.html", title="Mine")
+    bh.report([TEST, TEST], path="two.html")
+    one, two = Parsed(read(tmp_path / "one.html")), Parsed(read(tmp_path / "two.html"))
+    assert not one.all("nav")
+    assert one.text.split()[0] == "Mine"
+    assert [link["href"] for link in two.all("a")] == [f"#{x['id']}" for x in two.all("article")]
+    assert len(one.all("h1")) == len(two.all("h1")) == 1
+
+
+def test_the_conclusion_is_said_once(tmp_path):
+    TEST.report("test.html")
+    assert Parsed(read(tmp_path / "test.html")).text.count("The mean of y is") == 1
+
+
+def test_the_contents_point_out_invalid_numbers(tmp_path):
+    with pytest.warns(bh.BetahatWarning):
+        parted = bh.glm("e ~ x", MIXED.with_columns(e=pl.col("x") > 0), family="binomial")
+    bh.report(TEST, dataclasses.replace(parted, frame=None), path="two.html")
+    assert read(tmp_path / "two.html").count("Some of its numbers cannot be used") == 1
+
+
+@pytest.mark.parametrize(
+    ("results", "options", "message"),
+    [
+        ((), {}, "at least one result"),
+        (({},), {}, "at least one result"),
+        ((FIT, "saved.bh"), {}, "number 2 is a str"),
+        ((FIT,), {"title": 3}, "title must be text"),
+        ((FIT,), {"path": "absent/a.html"}, "does not exist"),
+    ],
+)
+def test_a_bad_call_writes_nothing(results, options, message, tmp_path):
+    with pytest.raises(bh.BetahatError, match=message):
+        bh.report(*results, **{"path": "a.html", **options})
+    assert not list(tmp_path.iterdir())
+
+
+def test_no_result_has_its_data_written_over():
+    MIXED.write_csv("data.csv")
+    from_file = bh.lm("y ~ x", "data.csv")
+    for last in (from_file, bh.model_table(from_file)):
+        with pytest.raises(bh.BetahatError, match="is the data"):
+            bh.report(FIT, last, path="data.csv")
+
+
+def test_the_commands(tmp_path, capsys):
+    FIT.save("a.bh")
+    TEST.save("b.bh")
+    assert run(["report", "a.bh", "b.bh", "--names", "One", "Two", "--output", "x.html"]) == 0
+    assert '<a href="#result-2">Two</a>' in read(tmp_path / "x.html")
+    assert run(["export", "a.bh", "--table", "1"]) == 0
+    assert capsys.readouterr().out == FIT.to_markdown(1)
+    assert run(["model-table", "a.bh", "a.bh", "--stars", "--output", "x.tex"]) == 0
+    assert read(tmp_path / "x.tex") == bh.model_table(FIT, FIT, stars=True).to_latex()
+    for refused in (
+        "report --output y.html",
+        "report a.bh b.bh --output a.bh",
+        "report a.bh absent.bh --output y.html",
+        "report a.bh b.bh --names One --output y.html",
+        "export a.bh --output y.csv",
+        "model-table a.bh b.bh --output y.tex",
+    ):
+        assert run(refused.split()) == 2
+    assert not list(tmp_path.glob("y.*"))
+
+
+def test_a_star_import_leaves_scikit_learn_alone():
+    program = (
+        "import sys, betahat; from betahat import *;"
+        "print('sklearn' in sys.modules, 'sklearn' in dir(), betahat.sklearn.__name__)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert printed == "False False betahat.sklearn\n"
