@@ -107,11 +107,11 @@ def open_text(
 
 
 def rows_for(model: Any, data: str, reading: Reading) -> "Source":
-    """New data for a saved model. One that reads text takes a folder or a file of lines too."""
-    column = getattr(model, "vocabulary", None) or getattr(model, "scorer", None)
-    if column:
-        return open_text(data, column.column, reading, known=True)
-    return reading.open(data, *model.base.ratings.keys if hasattr(model, "recommend") else ())
+    """New data for a saved model."""
+    from betahat.data.documents import open_for
+
+    with working("Reading the file"):
+        return open_for(model, data, reading.open, reading.encoding)
 
 
 def analyse_text(

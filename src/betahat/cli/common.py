@@ -10,7 +10,7 @@ from cyclopts import Group, Parameter
 
 from betahat import datasets
 from betahat.core.errors import OptionError
-from betahat.core.output import all_or_nothing, writable
+from betahat.core.output import all_or_nothing, is_among, writable
 from betahat.core.progress import working
 
 if TYPE_CHECKING:
@@ -49,6 +49,11 @@ class Reading:
     dates: Literal["dmy", "mdy"] | None = None
     sample: int | None = None
     scheduler: str | None = None
+
+    @property
+    def beside(self) -> "Reading":
+        """For a second table, which shares the first one's locale but not its layout."""
+        return Reading(decimal=self.decimal, encoding=self.encoding, dates=self.dates)
 
     def open(self, data: str, *ids: str | None) -> "Source":
         from betahat.data.opening import open_file
@@ -122,13 +127,13 @@ def fit_and_deliver(
 
 def require_separate(inputs: tuple[Path, ...], *outputs: Path | None) -> None:
     """Refuse an output that would replace an input or another output."""
-    taken = {path.resolve() for path in inputs}
+    taken = [*inputs]
     for path in filter(None, outputs):
-        if (target := writable(path)) in taken:
+        if is_among(path, taken):
             raise OptionError(
                 f"'{path}' is already an input or an output of this command. Write to another file."
             )
-        taken.add(target)
+        taken.append(writable(path))
 
 
 READING, OUTPUT = Reading(), Output()

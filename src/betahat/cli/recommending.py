@@ -98,7 +98,7 @@ def recommender(
         scale: Standardise numeric features. By default yes, unless they share one scale.
     """
     source = reading.open(data, user, item)
-    listed, given = (READING.open(x, user, item) if x else None for x in (items, profiles))
+    listed, given = (reading.beside.open(x, user, item) if x else None for x in (items, profiles))
     options: dict[str, Any] = {"user": user, "item": item, "rating": rating, "time": time}
     options |= {"method": method, "repeats": repeats, "limits": limits, "scale": scale}
     options |= {"items": listed, "profiles": given, "language": language, **asdict(tuning)}

@@ -208,7 +208,7 @@ def sentiment(
         stem: Let a word that your lexicon lacks take the score of its words with the same stem.
     """
     source = _text_or_files(data, column, reading, id).source
-    words = lexicon and READING.open(lexicon)
+    words = lexicon and reading.beside.open(lexicon)
     negating = negations is None or (negations != "none" and negations.split(","))
     options: dict[str, Any] = {"column": column, "id": id, "language": language, "stem": stem}
     output.deliver(

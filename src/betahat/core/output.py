@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -29,6 +29,15 @@ def writable(path: PathLike) -> Path:
     if not target.parent.is_dir():
         raise OutputError(f"Cannot write '{path}': the folder '{target.parent}' does not exist.")
     return target
+
+
+def is_among(path: PathLike, files: Iterable[Path]) -> bool:
+    """Whether writing to `path` would touch one of the files, under any of its names."""
+    target = writable(path)
+    return any(
+        target == file.resolve() or (target.exists() and file.exists() and target.samefile(file))
+        for file in files
+    )
 
 
 @contextmanager

@@ -1,24 +1,30 @@
 """Parquet files and polars LazyFrames as a source that is read again at each pass."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import polars as pl
 
 from betahat.core.errors import DataError
 from betahat.core.values import Columns
 from betahat.data import workers
+from betahat.data.columns import Block
 from betahat.data.memory import MemorySource
 from betahat.data.parted import Parted, Remote
-from betahat.data.source import LARGEST_BLOCK, Origin, Source
+from betahat.data.source import LARGEST_BLOCK, Origin, Source, T
+from betahat.data.spool import Slot, Spool
 
 # A table of up to this many cells (200 MB of numbers) is read once and kept.
 CELLS_KEPT = 25_000_000
 _CELLS_A_SLICE, _TASKS_A_THREAD = 10_000_000, 4
+_UNORDERED = re.compile(
+    r"\b(?:AGGREGATE|JOIN|UNIQUE|SORT)\b|\.(?:unique|shuffle|sample|value_counts)"
+)
 
 # A file's query, and the first and the end of some of its rows.
 Stretch: TypeAlias = tuple[pl.LazyFrame, int, int]
@@ -92,6 +98,36 @@ class QuerySource(Filed):
             return MemorySource(self._query.collect(), "polars", self.origin)
 
 
+class SpooledQuery(QuerySource):
+    """A query that may order its rows differently at each run is run once, and its rows kept."""
+
+    @cached_property
+    def _held(self) -> list[dict[str, Slot]]:
+        spool = Spool()
+        with _reading(None):
+            frames = chain(
+                [self._query.clear().collect()],
+                self._query.collect_batches(chunk_size=LARGEST_BLOCK),
+            )
+            return [{column.name: spool.put(column) for column in frame} for frame in frames]
+
+    def __reduce__(self) -> Any:
+        return SpooledQuery, (self._query, self.origin)
+
+    def _frames(self, keys: list[str]) -> Iterator[pl.DataFrame]:
+        for slots in self._held:
+            yield pl.DataFrame([slots[key].frame().to_series() for key in keys])
+
+
+def open_query(query: pl.LazyFrame) -> Source:
+    source = kept_if_small(QuerySource(query, Origin()))
+    if source.in_memory or not _UNORDERED.search(query.explain(optimized=False)):
+        return source
+    spooled = SpooledQuery(query, Origin())
+    spooled.n_rows = source.n_rows
+    return spooled
+
+
 def _slices(
     stretches: Sequence[Stretch], chosen: pl.Expr, step: int, path: str | None
 ) -> Iterator[pl.DataFrame]:
@@ -121,6 +157,13 @@ class ParquetSource(QuerySource):
     def _frames(self, keys: list[str]) -> Iterator[pl.DataFrame]:
         yield from self._read(keys, self._files)()
         self._require_unchanged()
+
+    def fold(
+        self, columns: Sequence[str], summarise: Callable[[Block], T], merge: Callable[[T, T], T]
+    ) -> T:
+        total = super().fold(columns, summarise, merge)
+        self._require_unchanged()  # The workers do not look.
+        return total
 
     def _between(self, first: int, end: int) -> Iterator[Stretch]:
         for file, _, size in self._files:

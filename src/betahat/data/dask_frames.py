@@ -1,12 +1,13 @@
 """A Dask frame as a source. Blocks are summarised where their partitions are."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import dask
 import pandas as pd
 
+from betahat.core.errors import DataError
 from betahat.data import pandas_frames, workers
 from betahat.data.parted import Parted, Remote
 
@@ -14,7 +15,17 @@ from betahat.data.parted import Parted, Remote
 CELLS_KEPT = 25_000_000
 
 
-def _alone(partition: pd.DataFrame) -> list[pd.DataFrame]:
+# Each pass must find the same rows in the same places. Tuning joins partitions according to the
+# columns read, and the other ways to shuffle leave the rows in the order of their arrival.
+_STEADY = {"optimization.tune.active": False, "dataframe.shuffle.method": "tasks"}
+
+
+def _alone(size: int, partition: pd.DataFrame) -> list[pd.DataFrame]:
+    if len(partition) != size:
+        raise DataError(
+            f"A partition of the Dask frame had {size:,} rows, and now has {len(partition):,}. If "
+            "its files have changed, fit the model again. If it is random, persist it first."
+        )
     return [partition]
 
 
@@ -43,9 +54,7 @@ class DaskSource(Parted):
         costly = not any("parquet" in type(x).__name__.lower() for x in self._frame.expr.walk())
         small = "_lengths" in vars(self) and self.n_rows * len(wanted) <= CELLS_KEPT
         keep = costly and (client or small)
-        # Tuning joins partitions according to the columns read, which would move their boundaries
-        # between passes.
-        with dask.config.set({"optimization.tune.active": False}), workers.on_workers():
+        with dask.config.set(_STEADY), workers.on_workers():
             partitions = list(self._frame[wanted if keep else keys].to_delayed())
             if keep:
                 partitions = list(dask.persist(*partitions))  # type: ignore[attr-defined,no-untyped-call]
@@ -75,8 +84,12 @@ class DaskSource(Parted):
 
     def _remote(self, keys: list[Any]) -> list[Remote]:
         sizes = self._lengths
-        return [(_alone, [x], size) for x, size in zip(self._partitions(keys), sizes, strict=True)]
+        return [
+            (partial(_alone, size), [x], size)
+            for x, size in zip(self._partitions(keys), sizes, strict=True)
+        ]
 
     def _frames(self, keys: list[Any]) -> Iterator[pd.DataFrame]:
-        for partition in self._partitions(keys):
-            yield workers.computed([workers.task(lambda frame: frame[keys], partition)])[0]
+        for read, (partition,), _ in self._remote(keys):
+            chosen = workers.task(lambda frame: frame[keys], partition)
+            yield from read(*workers.computed([chosen]))

@@ -143,6 +143,18 @@ def open_path(
     return open_texts(path, encoding)
 
 
+def open_for(
+    model: Any,
+    path: Any,
+    table: Callable[..., Source] = lambda path, *ids: open_source(path, ids),
+    encoding: str | None = None,
+) -> Source:
+    """New data for a model. One that reads text takes a folder or a file of lines too."""
+    if reader := getattr(model, "vocabulary", None) or getattr(model, "scorer", None):
+        return open_path(path, reader.column, known=True, table=table, encoding=encoding)
+    return table(path, *model.base.ratings.keys if hasattr(model, "recommend") else ())
+
+
 def as_source(
     data: Data, column: object, *, known: bool = False, aside: Iterable[object] = ()
 ) -> Source:

@@ -31,9 +31,9 @@ def open_source(data: Data, ids: Collection[object] = ()) -> Source:
     if ("polars", "DataFrame") in kinds:
         return MemorySource(data, "polars")
     if ("polars", "LazyFrame") in kinds:
-        from betahat.data.batches import QuerySource, kept_if_small
+        from betahat.data.batches import open_query
 
-        return kept_if_small(QuerySource(data, Origin()))
+        return open_query(data)
     if kinds & {("dask", "DataFrame"), ("dask_expr", "DataFrame")}:
         from betahat.data.dask_frames import DaskSource
 

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import reduce
 from typing import Any, TypeAlias
 
@@ -98,9 +97,9 @@ class Parted(Source):
 
     def batches(self) -> Iterator[Source]:
         self.expect(self.names)
-        origin = replace(self.origin, findings=())
         return (
-            MemorySource(frame, self.library, origin) for _, frame in self._whole_rows(self.names)
+            MemorySource(frame, self.library, self.origin.part(start, len(frame)))
+            for start, frame in self._whole_rows(self.names)
         )
 
     def texts(self, name: str) -> Iterator[Texts]:

@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
@@ -59,6 +59,15 @@ class Origin:
                 return f"row {row} of the data (row {numbers[row - before - 1]} of {label})"
             before += len(numbers)
         return f"row {row} of the data in '{self.path}'" if self.path else f"row {row}"
+
+    def part(self, start: int, size: int) -> "Origin":
+        """That of these rows alone, without the findings."""
+        rows = []
+        for label, numbers in self.rows:
+            if own := numbers[max(start, 0) : max(start + size, 0)]:
+                rows.append((label, own))
+            start -= len(numbers)
+        return replace(self, findings=(), rows=tuple(rows))
 
     def placing(self, work: Callable[[Block], T]) -> Callable[[Block], T]:
         """The same work, whose errors also say where their row is in the file."""
@@ -132,13 +141,15 @@ class Source(ABC):
 
     def take(self, columns: Sequence[str], rows: Ints) -> Block:
         """Some rows in memory. `rows` are increasing positions, and there is at least one."""
+        # Workers get `pick`, so it must not refer to the source.
+        trim = not self.in_memory
 
         def pick(block: Block) -> tuple[bool, dict[str, Column]]:
             first, last = np.searchsorted(rows, [block.start, block.start + block.size])
             chosen = rows[first:last] - block.start
             picked = {name: x[chosen] for name, x in block.columns.items()}
             return last == len(rows), {
-                name: x.trimmed() if isinstance(x, Labels) and not self.in_memory else x
+                name: x.trimmed() if isinstance(x, Labels) and trim else x
                 for name, x in picked.items()
             }
 

@@ -11,8 +11,15 @@ import polars as pl
 from betahat.core.memory import require_memory
 from betahat.data import workers
 from betahat.data.batches import Filed
-from betahat.data.files.reader import common_type, format_of, require_same_columns, without_repeats
+from betahat.data.files.reader import format_of
 from betahat.data.files.settings import Settings
+from betahat.data.files.stacking import (
+    clashes,
+    common_type,
+    require_same_columns,
+    those_with_rows,
+    without_repeats,
+)
 from betahat.data.files.streamed import StreamedFile, column_from, fetched
 from betahat.data.files.text import is_compressed
 from betahat.data.parted import Remote
@@ -44,8 +51,8 @@ class TextSource(Filed):
 
     def __init__(self, paths: Sequence[Path], settings: Settings, origin: Origin) -> None:
         self._arguments = paths, settings, origin
-        self._files = [StreamedFile(path, settings) for path in paths]
-        require_same_columns(paths, [file.types for file in self._files])
+        self._files, self._notes = those_with_rows(paths, lambda path: StreamedFile(path, settings))
+        require_same_columns([x.path for x in self._files], [x.types for x in self._files])
         self._types, self._keeper = dict(self._files[0].types), None
         super().__init__([*self._types], origin)
         self._note()
@@ -55,8 +62,15 @@ class TextSource(Filed):
 
     def _note(self) -> None:
         findings = without_repeats(finding for file in self._files for finding in file.findings)
-        problems = {name: x for file in self._files[::-1] for name, x in file.problems.items()}
-        self.origin = replace(self.origin, findings=findings, problems=problems)
+        problems = clashes([file.spelt for file in self._files])
+        problems |= {name: x for file in self._files[::-1] for name, x in file.problems.items()}
+        rows = tuple((f"'{file.path}'", file.rows) for file in self._files if file.rows)
+        self.origin = replace(
+            self.origin,
+            findings=(*self._notes, *findings),
+            problems=problems,
+            rows=rows if len(rows) == len(self._files) else (),
+        )
 
     def _keep_with(self, client: Any) -> None:
         """Columns on a spool stay good. Those on workers last only as long as their client."""
@@ -74,10 +88,13 @@ class TextSource(Filed):
         self._require_unchanged()
         for file in self._files:
             file.load(new, self._keeper)
-        self._require_unchanged()
         for key in new:
             found = {file.types[key]: file.path for file in self._files if key in file.filled}
             self._types[key] = common_type(key, found) if found else pl.Float64()
+        texts = [key for key in new if self._types[key] == pl.String]
+        for file in self._files:
+            file.load_as_written([x for x in texts if file.types[x] != pl.String], self._keeper)
+        self._require_unchanged()
         self._note()
 
     def _keys(self, located: dict[str, Any]) -> list[Any]:

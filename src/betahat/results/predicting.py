@@ -1,5 +1,6 @@
 """Any model's predictions from file to file, a batch of rows at a time."""
 
+import os
 import re
 import warnings
 from collections.abc import Iterator
@@ -9,9 +10,10 @@ import numpy as np
 
 from betahat.core.errors import BetahatError, BetahatWarning, OptionError
 from betahat.core.memory import require_memory
-from betahat.core.output import PathLike, writable
+from betahat.core.output import PathLike, is_among
 from betahat.core.progress import working
 from betahat.core.values import Columns
+from betahat.data.documents import open_for
 from betahat.data.opening import Data, frame_beside, open_source, polars_frame
 from betahat.data.source import Source
 from betahat.results.result import Result
@@ -45,12 +47,14 @@ def predict(
     from betahat.data.files.writer import write_parts
 
     with working("Predicting"):
-        job = Predicting(model, open_source(data), interval, level, "The first argument")
-        if writable(output) in job.source.origin.files:
+        source = open_for(model, data) if isinstance(data, str | os.PathLike) else open_source(data)
+        job = Predicting(model, source, interval, level, "The first argument")
+        if is_among(output, source.origin.files):
             raise OptionError(f"'{output}' is the data itself. Write to another file.")
         model._require_other_file(output)
         write_parts(job.tables(), output)
-    for message in job.warnings():
+    doubts = [f"{x.message} {x.remedy}" for x in source.origin.findings if x.severity != "note"]
+    for message in *doubts, *job.warnings():
         warnings.warn(message, BetahatWarning, stacklevel=2)
 
 
@@ -114,10 +118,13 @@ class Predicting:
 
 
 def _from_row(message: str, start: int) -> str:
-    """A message about a batch, with its row numbers counted in the whole table."""
+    """A message about a batch, with its row numbers counted in the whole table.
+
+    The file's own row, which follows in brackets, is right already.
+    """
     return (
         re.sub(
-            r"(?<=\b[Rr]ow )\d+(?:,\d{3})*",
+            r"(?<=\b[Rr]ow )(?<!\(row )\d+(?:,\d{3})*",
             lambda n: str(int(n[0].replace(",", "")) + start),
             message,
         )

@@ -13,6 +13,7 @@ from betahat.data.files import delimited
 
 ROWS = [f"{i},{10000 + i},{i / 8},g{i % 3},{i % 7}" for i in range(300)]
 KINDS = "ok,day,at,x\n" + "TRUE,2025-04-03,2025-04-03 10:30:00,1.234\n" * 300
+THOUSANDS = "x\tn\n" + "".join(f"{999 - i}.{111 + i}\t1\n" for i in range(300))
 HEADER = "n,code,x,group,last"
 
 
@@ -48,6 +49,10 @@ REGULAR = {
     "late local date": KINDS + "NA,03/04/2025,03/04/2025 03:04:05,1.250\n",
     "late time zone": KINDS + "NA,NA,2025-01-02T03:04:05+07:00,1.250\n",
     "three decimals or thousands": KINDS.replace(",", ";"),
+    "codes with an E": "id,x\n" + "".join(f"{10 + i}E{i % 9},1\n" for i in range(300)),
+    "late NaN and bare separators": text("1,10001,NaN,a,1", ",,,,"),
+    "thousands in falling order": THOUSANDS + "950\t1\n",
+    "thousands beside a late comma": THOUSANDS + "1.250\t1,5\n",
     "one column": "x\n" + "".join(f"{i}\n" for i in range(300)) + "\nNA\n5\n",
 }
 IRREGULAR = {
@@ -57,15 +62,16 @@ IRREGULAR = {
     "inch mark": text('1,10001,1.5,5" pipe,1'),
     "both kinds of blank row": text("", ",,,,"),
     "footer": text() + "\nSource: a survey\n",
+    "padded footer": text() + ",,,,\nSource: a survey,,,,\n",
     "late trailing separator": text("1,10001,1.5,a,1,"),
 }
 
 
 @pytest.fixture
 def read_large(read, monkeypatch):
-    def read_large(content):
+    def read_large(content, **options):
         monkeypatch.setattr(delimited, "HEAD_BYTES", 256)
-        return read(content)
+        return read(content, **options)
 
     return read_large
 
@@ -85,6 +91,11 @@ def test_size_does_not_change_the_table(read, read_large, monkeypatch, form):
 def test_a_late_ragged_row_is_refused(read_large, row):
     with pytest.raises(DataError, match="Row 303 "):
         read_large(text("", row))
+
+
+def test_the_decimal_option_holds_in_a_large_file(read_large):
+    assert read_large(THOUSANDS, decimal=",").frame["x"][0] == 999_111
+    assert [finding.code for finding in read_large(THOUSANDS).findings] == ["three_decimals"]
 
 
 def test_a_file_cut_off_after_a_quote_is_refused(read_large):

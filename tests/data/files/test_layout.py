@@ -1,6 +1,7 @@
 """Encodings, separators, headers and rows of delimited text."""
 
 import gzip
+import re
 import unicodedata
 from pathlib import Path
 
@@ -66,6 +67,8 @@ FORMS = {
     "title over spaces": ("Tallas por país\n\n" + CLEAN.replace(",", " "), ["title_rows"]),
     "export details": ("Autor:,Ana\nFilas:,3\nFecha:,2024-01-05\n\n" + CLEAN, ["title_rows"]),
     "padded details": ("Autor,Ana,\nFilas,3,\nVersión,2.1,\n,,\n" + CLEAN, ["title_rows"]),
+    "details with no gap": ("Autor,Ana,\nFilas,3,\n" + CLEAN, ["title_rows"]),
+    "colour codes in names": (CLEAN.replace("año", "\x1b[31maño\x1b[0m\a"), []),
     "comments": ("# made by a logger, v2\n# units: m\n" + CLEAN, ["title_rows"]),
     "blank rows": ("\n" + each("{}\n  \n,,"), []),
     "rule under the names": (CLEAN.replace("año\n", "año\n---,---,---\n"), []),
@@ -122,6 +125,8 @@ def test_vietnamese_windows_encoding(read):
         ("Rows,2\n\nx,y\n1,2\n3,4\n", {"x": [1, 3], "y": [2, 4]}),
         ("Author:,Ana\nRows:,2\n\ng,y\na,2\nb,4\n", {"g": ["a", "b"], "y": [2, 4]}),
         ("g,y\na,1\n\nb,none\nc,3\nd,4\n", {"g": list("abcd"), "y": ["1", "none", "3", "4"]}),
+        ("Author:,Ana\nid,text\na,good\nb,bad\n", {"id": ["a", "b"], "text": ["good", "bad"]}),
+        ("field,n\nAge:,30\nSize:,4\n", {"field": ["Age:", "Size:"], "n": [30, 4]}),
         ("a,,c\n1,2,3\n", {"a": [1], "column_2": [2], "c": [3]}),
         ('"",x\nFiat,1\nVolvo,2\n', {"row_names": ["Fiat", "Volvo"], "x": [1, 2]}),
         ('"x"\n"1" 2.5\n"2" 3.5\n', {"x": [2.5, 3.5]}),
@@ -178,6 +183,24 @@ def test_an_unlabelled_total_is_queried(read):
     (finding,) = read("g,n\na,1\nb,2\nc,3\nd,4\n,10\n").findings
     assert finding.code == "totals_row"
     assert "Row 6" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("a,1\nb,2\nSubtotal,3\nc,4\nd,5\nSubtotal,9\n", "Row 4 .* 'Subtotal' in column 'g'"),
+        ("a,1\nb,2\nTotal norte,3\nc,4\n", "Row 4 .* 'Total norte'"),
+        ("a,1\nb,2\nTotal,3\nFuente: INE,\n", "Row 4 .* 'Total'"),
+        ("Partial,1\nPartial,2\nTotal,3\nTotal,9\nTotal,4\nPartial,1\n", "^$"),
+    ],
+)
+def test_sums_among_the_rows_are_queried(read, rows, message):
+    assert re.search(message, "".join(x.message for x in read("g,n\n" + rows).findings))
+
+
+def test_unquoted_decimal_commas_are_not_silently_row_names(read):
+    (finding,) = read("id,x\n1,1,5\n2,2,5\n3,3,25\n").findings
+    assert "'1,5' in row 2 may be one number" in finding.message
 
 
 def test_options_override_detection(read):

@@ -33,6 +33,8 @@ COLUMNS = {
     "truth and then numbers": lambda i: "TRUE" if i < 300 else "1",
     "lines": lambda i: f'"a; ""b""\n{i}"',
     "inches": lambda i: '5" nail' if i == 20 else "nail",
+    "inches and lines": lambda i: '5" nail' if i % 50 == 20 else f'"a\n{i};b\nc"',
+    "one long quoted cell": lambda i: '"' + "1;a\n" * (500 if i == 300 else 1) + '"',
     "late accent": lambda i: "señor de España" if i > 500 else "x",
 }
 
@@ -70,6 +72,10 @@ FORMS = {
     "bom": ACCENTS.encode("utf-8-sig"),
     "crlf": ACCENTS.replace("\n", "\r\n").encode(),
     "cr": ACCENTS.replace("\n", "\r").encode(),
+    "cr, and lines in cells": text_of(lambda i: '"a|b"')
+    .replace("\n", "\r")
+    .replace("|", "\n")
+    .encode(),
     "gzip": gzip.compress(ACCENTS.encode()),
     "no last line end": ACCENTS.encode()[:-1],
     "titles and notes": f"sep=;\nVentas;\n\n{ACCENTS}\nFuente: INE\n".encode(),
@@ -87,11 +93,51 @@ def test_every_layout(form, tmp_path):
     assert_streams(path)
 
 
-def test_each_file_of_a_pattern_is_typed_on_its_own(tmp_path):
-    (tmp_path / "1.csv").write_text(text_of(lambda i: "1,5"))
-    (tmp_path / "2.csv").write_text("x,k\n" + "2,1\n" * N)
-    (tmp_path / "3.csv").write_text(text_of(lambda i: "NA"))
-    assert_streams(tmp_path / "*.csv")
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (["k;x\n1;1,5\n", "x,k\n2,1\n", "k;x\n1;NA\n"], [1.5, 2, None]),
+        (["k,x\n", "k,x\n1,2\n", "", "k,x\n1,3\n"], [2, 3]),
+        (
+            ["k,x\n1,1.10\n", "k,x\n1,A\n", "k,x\n1,TRUE\n", "k,x\n1,NULL\n"],
+            ["1.10", "A", "TRUE", "NULL"],
+        ),
+        (["k,x\n1,$5\n", "k,x\n1,6\n"], [5, 6]),
+        (["k,x\n1,1.234\n", "k;x\n1;7,5\n"], [1.234, 7.5]),
+        (["k,x\n1,€5\n", "k,x\n1,$6\n"], "in '€' in '.*0.csv' but in '.' in '.*1.csv'"),
+        (["k,x\n1,5%\n", "k,x\n1,0.05\n"], "but with no sign in"),
+        (["k\tx\n1\t1.234\n", "k\tx\n1\t7,5\n"], "0.csv' has numbers such as 1.234"),
+        (["k,x\n", "k,x\n"], "no rows of data"),
+    ],
+)
+@pytest.mark.parametrize("stream", [False, True])
+def test_the_files_of_a_pattern(files, expected, stream, tmp_path):
+    for at, text in enumerate(files):
+        (tmp_path / f"{at}.csv").write_text(text, "utf-8")
+    if isinstance(expected, str):
+        with pytest.raises(bh.BetahatError, match=expected):
+            bh.lm("x ~ 1", open_file(tmp_path / "*.csv", stream=stream))
+    else:
+        assert open_file(tmp_path / "*.csv", stream=stream).frame()["x"].to_list() == expected
+
+
+@pytest.mark.parametrize(
+    "ending", ["Promedio;1;2", f";{N};{2 * N}", f"Total;{N};{2 * N}\nFuente: INE;;"]
+)
+def test_a_last_row_that_may_summarise_is_queried(ending, tmp_path):
+    (path := tmp_path / "t.csv").write_text("k;x;y\n" + "a;1;2\n" * N + ending)
+    [finding] = (x for x in bh.describe(path).findings if x.code == "totals_row")
+    assert f"Row {N + 2} " in finding.message
+
+
+def test_a_prediction_that_fails_names_the_files_row(tmp_path):
+    (path := tmp_path / "t.csv").write_text(
+        "Title\n" + text_of(lambda i: "cab"[(i != 500) + i % 2])
+    )
+    fit = bh.lm("k ~ x", {"k": [1, 2, 3, 5], "x": [*"abab"]})
+    with pytest.raises(bh.BetahatError, match=r"row 501 of the data \(row 503 of"):
+        bh.predict(fit, path, tmp_path / "out.csv")
+    assert [*tmp_path.iterdir()] == [path]
 
 
 @pytest.mark.parametrize(
@@ -100,8 +146,11 @@ def test_each_file_of_a_pattern_is_typed_on_its_own(tmp_path):
         (text_of(lambda i: "1;2" if i == 500 else "1"), "Row 502 .* has 3 cells"),
         ("k;x;y\n" + "a;1;2\n" * N + f"Total;{N};{2 * N}\n", f"Row {N + 2} .* summarises"),
         (text_of(COLUMNS["two currencies"]), "'€5' in row 2 but '.5' in row 302"),
+        (text_of(lambda i: "5x" if i == 400 else i), r"'5x' in row 401 .*row 402 of"),
+        ("k;x;\n" + "1;2;\n" * N + "1;2;5\n", f"Row {N + 2} .* column 3, which has no name"),
+        (text_of(lambda i: '"a' if i == 300 else "a"), "Row 302 .* not closed"),
     ],
-    ids=["ragged", "totals", "currencies"],
+    ids=["ragged", "totals", "currencies", "word", "unnamed", "quote"],
 )
 def test_faults_name_their_rows(text, message, tmp_path):
     (path := tmp_path / "t.csv").write_text(text, "utf-8")

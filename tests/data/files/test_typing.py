@@ -1,6 +1,5 @@
 """The type that each column gets, and the columns that cannot be given one."""
 
-import contextlib
 import re
 import subprocess
 import sys
@@ -11,7 +10,6 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from betahat.core.errors import BetahatError
 from betahat.data.files.cells import Cells, Origin
 from betahat.data.files.columns import type_columns
 from betahat.data.files.settings import Settings
@@ -65,6 +63,11 @@ def same(values, expected):
         ("00123|45678", ["00123", "45678"]),
         ("9007199254740993|1", [9007199254740993, 1]),
         ("12345678901234567890123|1", ["12345678901234567890123", "1"]),
+        ("１２|３．５|－4|–2", [12.0, 3.5, -4.0, -2.0]),
+        ("12E4|1234|77E1", ["12E4", "1234", "77E1"]),
+        ("1E5|2e3|1e+05", [1e5, 2e3, 1e5]),
+        ("008.45|038.9|250.0", ["008.45", "038.9", "250.0"]),
+        ("08.5|09.5|100.5", [8.5, 9.5, 100.5]),
         ("TRUE|false|NA", [True, False, None]),
         ("|VERDADERO|FALSO|verdadeiro", [None, True, False, True]),
         ("T|F", ["T", "F"]),
@@ -152,6 +155,11 @@ def test_readings_that_the_user_should_know_of(read):
     assert [finding.code for finding in table.findings] == ["three_decimals", "percent_sign"]
 
 
+@pytest.mark.parametrize(("separator", "said"), [(",", False), ("\t", True), ("|", True)])
+def test_only_commas_between_cells_vouch_for_a_point(read, separator, said):
+    assert bool(read(f"x{separator}g\n12.345{separator}a\n23.456{separator}b\n").findings) == said
+
+
 def test_a_problem_gives_the_row_of_the_file(read):
     assert "in row 6" in read("Title\n\na;b\nx;7\n\ny;1.234\n").problems["b"]
 
@@ -220,10 +228,3 @@ def test_typing_never_loses_a_value(texts):
         # A dot marks a missing number, but among text it is data.
         marks = ("",) if any(isinstance(value, str) for value in result) else ("", ".", "..")
         assert [value is None for value in result] == [text.strip() in marks for text in texts]
-
-
-@seeded
-@given(st.text('ab12.,;\t "\n\n\r\0é', max_size=40).map(str.encode) | st.binary(max_size=40))
-def test_any_content_gives_a_table_or_our_own_error(read, content):
-    with contextlib.suppress(BetahatError):
-        assert read(content).frame.height

@@ -1,13 +1,17 @@
 """Naming the columns under a header, and leaving out those that hold no data."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import polars as pl
 
 from betahat.core.errors import DataError
 from betahat.core.values import Finding
-from betahat.data.files.cells import Origin, all_match
+from betahat.data.files.cells import Origin, all_match, any_match
 from betahat.data.files.header import Header, Row
+
+# Notes below a table are looked for among this many rows.
+FOOTER_ROWS = 20
 
 
 def name_columns(
@@ -23,6 +27,8 @@ def name_columns(
                 continue
             if leading and len(columns) > 1 and _are_row_names(texts, header, origin, separator):
                 findings += _row_names_left_out(texts, origin)
+                if header.row_names and separator == ",":
+                    findings += _split_at_commas(columns[1:], header, origin)
                 leading = False
                 continue
             name = "row_names" if leading else f"column_{position + 1}"
@@ -73,6 +79,23 @@ def _are_row_names(texts: pl.Series, header: Header, origin: Origin, separator: 
             "and put quotes around any value that contains the separator."
         )
     return True
+
+
+def _split_at_commas(columns: Sequence[pl.Series], header: Header, origin: Origin) -> list[Finding]:
+    """A number with a decimal comma and no quotes also leaves the header one cell short."""
+    texts = [column.head(100).cast(pl.String) for column in columns]
+    if any(any_match(text, "[0-9][.][0-9]") for text in texts):
+        return []
+    for whole, fraction in pairwise(texts):
+        if all_match(whole, "-?[0-9]+") and all_match(fraction, "[0-9]+"):
+            message = (
+                f"The header of {origin.label} in row {header.number} is one cell short, so each "
+                f"row's first cell is left out as its name. But '{whole[0]},{fraction[0]}' in row "
+                f"{origin.rows[0]} may be one number."
+            )
+            remedy = "If it is, put quotes around such numbers, or save the file with semicolons."
+            return [Finding("split_numbers", message, remedy)]
+    return []
 
 
 def _counts_rows(texts: pl.Series) -> bool:

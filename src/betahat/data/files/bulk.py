@@ -7,13 +7,15 @@ from collections.abc import Collection, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TypeAlias, cast
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 import polars as pl
 
+from betahat.data.files.body import FOOTER_ROWS
+from betahat.data.files.cells import any_match
 from betahat.data.files.header import Row
-from betahat.data.files.spelling import EITHER_WAY, PLAIN
+from betahat.data.files.spelling import EITHER_WAY, LETTERED_CODE, PLAIN
 from betahat.data.files.text import open_bytes
 
 _Schema: TypeAlias = dict[str, pl.DataType]
@@ -29,6 +31,14 @@ _FORMS: dict[str, pl.DataType] = {
 }
 
 
+class Bulk(NamedTuple):
+    """The columns at the positions `guessed` were read as decimals, from cells such as 1.234."""
+
+    frame: pl.DataFrame
+    numbers: Sequence[int]
+    guessed: Sequence[int] = ()
+
+
 def read_bulk(
     source: Path | bytes,
     separator: str,
@@ -36,7 +46,8 @@ def read_bulk(
     sample: Sequence[Row],
     skip: int,
     texts: Collection[int],
-) -> tuple[pl.DataFrame, Sequence[int]] | None:
+    decimal: str | None,
+) -> Bulk | None:
     """The rows after `skip` lines and their numbers, or None if the file is not regular.
 
     polars parses the columns that `sample` shows to be plain, but for those at the positions
@@ -52,8 +63,12 @@ def read_bulk(
         pl.read_csv, source, has_header=False, separator=separator, skip_lines=skip, glob=False
     )
     as_text: _Schema = dict.fromkeys(names, pl.String())
-    plain = dict(zip(names, _types(present, separator), strict=True))
+    plain = dict(zip(names, _types(present, separator == ";" or decimal == ","), strict=True))
     plain |= {names[at]: pl.String() for at in texts}
+    floats = (at for at in range(width) if plain[names[at]] == pl.Float64)
+    either = [
+        at for at in floats if all(re.fullmatch(f"{EITHER_WAY}|NaN|nan", x) for x in present[at])
+    ]
     attempts: list[tuple[_Schema, str | None]] = [(plain, "NA"), (as_text, None)]
     if not any("NA" in row.cells for row in sample):
         # Looking for NA in every cell slows polars down.
@@ -61,35 +76,38 @@ def read_bulk(
     for schema, missing in attempts:
         try:
             frame = read(schema=schema, null_values=missing)
-            if again := [at for at in range(width) if not _is_faithful(frame[:, at], present[at])]:
+            again = [at for at in range(width) if not _is_faithful(frame[:, at], present[at])]
+            guessed = [at for at in either if frame[:, at].dtype == pl.Float64]
+            if again := sorted(again + _maybe_thousands(frame, guessed)):
                 frame = frame.with_columns(read(schema=as_text, columns=again))
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
             continue
+        guessed = [at for at in guessed if at not in again]
         if not _agrees(frame, sample[0]):
             return None
         if separator == " " and not missing and any(frame.null_count().row(0)):
             return None  # Polars finds an empty cell between two spaces.
         if not frame[:, -1].has_nulls() and not _may_be_blank(frame):
-            return _without_nan(frame), numbers
+            return Bulk(_without_nan(frame), numbers, guessed)
         # Polars pads a short row with nulls, and makes a row of them from a blank line.
         blank = _blank_rows(frame)
+        if _may_have_footer(frame, blank):
+            return None
         lacking = _lacking_separators(source, separator, skip, frame)
         if lacking == (width - 1) * blank.sum() and (width > 1 or not missing):
-            return _without(_without_nan(frame), blank, numbers)
+            return Bulk(*_without(_without_nan(frame), blank, numbers), guessed)
         if not blank.any():
             return None
         # As text, "NA,NA" differs from a row of bare separators.
         if not missing and not lacking:
-            return _without(frame, blank, numbers)
+            return Bulk(*_without(_without_nan(frame), blank, numbers), guessed)
     return None
 
 
-def _types(columns: Sequence[Sequence[str]], separator: str) -> list[pl.DataType]:
+def _types(columns: Sequence[Sequence[str]], commas: bool) -> list[pl.DataType]:
     """The type of each column whose sampled cells are plain and have no other reading."""
     texts = ["\n".join(cells) + "\n" for cells in columns]
-    commas = separator == ";" or any(
-        "," in text and re.search("[0-9],[0-9]", text) for text in texts
-    )
+    commas = commas or any("," in text and re.search("[0-9],[0-9]", text) for text in texts)
     types = []
     for text in texts:
         forms = (kind for form, kind in _FORMS.items() if re.fullmatch(f"(?:(?:{form})\n)++", text))
@@ -102,6 +120,8 @@ def _types(columns: Sequence[Sequence[str]], separator: str) -> list[pl.DataType
 
 def _is_doubtful(text: str, commas: bool) -> bool:
     """Whether lines of numbers could be identifiers, or could have points between thousands."""
+    if re.search(f"(?m)^(?:0[0-9]|{LETTERED_CODE}$)", text):
+        return True
     if not re.fullmatch(f"(?:(?:{EITHER_WAY}|NaN|nan)\n)++", text):
         return False
     # Three varied decimals in every cell are ordinary, unless the file has decimal commas.
@@ -117,6 +137,19 @@ def _is_faithful(column: pl.Series, sample: Sequence[str]) -> bool:
     if column.dtype.is_temporal():
         return not str(column.min()).startswith("0")  # Polars takes 25-04-03 for the year 25.
     return True
+
+
+def _maybe_thousands(frame: pl.DataFrame, guessed: Sequence[int]) -> list[int]:
+    """Those that later rows put in doubt, by a 950 among them or a decimal comma beside them."""
+    texts = (column for column in frame if column.dtype == pl.String)
+    if guessed and any(any_match(column, "[0-9],[0-9]") for column in texts):
+        return [*guessed]
+    sizes = ((at, frame[:, at].abs()) for at in guessed)
+    return [
+        at
+        for at, size in sizes
+        if not size.is_between(0, 1, "none").any() and (size.filter(size >= 100) % 1 == 0).any()
+    ]
 
 
 def _agrees(frame: pl.DataFrame, opening: Row) -> bool:
@@ -146,6 +179,16 @@ def _blank_rows(frame: pl.DataFrame) -> pl.Series:
         if not blank.any():
             break
     return blank
+
+
+def _may_have_footer(frame: pl.DataFrame, blank: pl.Series) -> bool:
+    """Whether a blank row near the end has a row of a single text after it."""
+    rows, gaps = frame.tail(2 * FOOTER_ROWS).rows(), blank.tail(2 * FOOTER_ROWS)
+    filled = ([cell for cell in row if cell not in (None, "")] for row in rows[1:])
+    return frame.width > 1 and any(
+        gap and len(cells) == 1 and isinstance(cells[0], str)
+        for gap, cells in zip(gaps, filled, strict=False)
+    )
 
 
 def _lacking_separators(

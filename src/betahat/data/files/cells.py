@@ -1,6 +1,6 @@
 """A table's cells before they have types, and where in the file each one came from."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -31,12 +31,14 @@ class Cells:
     """The rows under a header, as named columns.
 
     A column is String unless it was read straight into numbers. `separator` is None for a sheet.
+    The `guessed` columns were read as decimals from cells such as 1.234, which prove nothing.
     """
 
     columns: Sequence[pl.Series]
     origin: Origin
     separator: str | None
     findings: Sequence[Finding]
+    guessed: Collection[str] = ()
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ _PLAINER = {"\r": "", "\0": "", "\u200b": "", "\ufeff": "", "\u00a0": " "}
 # Every character below U+0300 is already in composed form.
 _UNTIDY = r"^\s|\s$|[\x00\r\u00a0]|[^\x00-\u02ff]"
 _TALL = 10_000
+# What an East Asian keyboard or a word processor puts in a number.
+_TYPED = dict(zip("０１２３４５６７８９．，＋－％–", "0123456789.,+-%-", strict=True))
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Typed:
 
     `spellings` has the decimal mark, the units or the order of day and month that each column was
     read by, where one mattered. `decimal` and `order` are what the whole table showed of those.
+    The mark of the columns that are `guessed` is only the one that is usual with the separator.
     """
 
     frame: pl.DataFrame
@@ -36,6 +39,7 @@ class Typed:
     spellings: Mapping[str, tuple[str, tuple[str, ...]]] = field(default_factory=dict)
     decimal: str | None = None
     order: str | None = None
+    guessed: Collection[str] = ()
 
 
 def type_columns(cells: Cells, settings: Settings, plain: Collection[str] = ()) -> Typed:
@@ -52,7 +56,9 @@ def type_columns(cells: Cells, settings: Settings, plain: Collection[str] = ()) 
         for x in texts
     ]
     shown = [kind.evidence for kind in kinds if isinstance(kind, Numerals)]
-    if cells.separator and any(column.dtype == pl.Float64 for column in cells.columns):
+    if cells.separator and any(
+        x.dtype == pl.Float64 and x.name not in cells.guessed for x in cells.columns
+    ):
         shown.append(".")
     decimal = settings.decimal or _agreed(shown)
     order = settings.dates or _agreed(kind.evidence for kind in kinds if isinstance(kind, Dates))
@@ -77,7 +83,9 @@ def type_columns(cells: Cells, settings: Settings, plain: Collection[str] = ()) 
         if isinstance(result, Problem):
             problems[text.name] = result.message
         columns.append(text if isinstance(result, Problem) else result)
-    notes = _notes(marks, cells.origin.label, settings, guided=decimal is not None)
+    guessed = [x.texts.name for x, _ in marks if x.has_mark and not (decimal or x.evidence)]
+    guessed += () if decimal else cells.guessed
+    notes = _three_decimals(guessed, marks, cells) + _notes(marks, cells.origin.label, settings)
     for text, kind in zip(texts, kinds, strict=True):
         if (
             kind is text
@@ -87,7 +95,13 @@ def type_columns(cells: Cells, settings: Settings, plain: Collection[str] = ()) 
             few = len(levels[text.name]) <= _TALL
             notes += doubts(text, tidy(levels[text.name]).unique() if few else None, cells.origin)
     return Typed(
-        pl.DataFrame(columns), [*cells.findings, *notes], problems, spellings, decimal, order
+        pl.DataFrame(columns),
+        [*cells.findings, *notes],
+        problems,
+        spellings,
+        decimal,
+        order,
+        guessed,
     )
 
 
@@ -131,7 +145,10 @@ def _recognise(texts: pl.Series) -> pl.Series | Numerals | Dates:
     values = without(texts, MISSING_NUMBER)
     if values.null_count() == len(values):
         return values.cast(pl.Float64)
-    return numerals.recognise(values) or dates.recognise(values) or _booleans(texts)
+    found = numerals.recognise(values) or dates.recognise(values)
+    if not found and all_match(values, "[^a-z]*") and any_match(values, f"[{''.join(_TYPED)}]"):
+        found = numerals.recognise(values.str.replace_many(_TYPED))
+    return found or _booleans(texts)
 
 
 def _booleans(texts: pl.Series) -> pl.Series:
@@ -150,9 +167,31 @@ def _agreed(evidence: Iterable[str | None]) -> str | None:
     return found.pop() if len(found) == 1 else None
 
 
-def _notes(
-    marks: Sequence[tuple[Numerals, str]], label: str, settings: Settings, *, guided: bool
+def _three_decimals(
+    guessed: Sequence[str], marks: Sequence[tuple[Numerals, str]], cells: Cells
 ) -> list[Finding]:
+    """Commas between cells speak for a decimal point, unless the decimals are suspiciously round.
+
+    Tabs and the like are used in every locale.
+    """
+    points = {x.texts.name: x.digits for x, mark in marks if mark == "."}
+    doubtful = [
+        name
+        for name in guessed
+        if (cells.separator != "," and (name in points or name in cells.guessed))
+        or (name in points and all_match(points[name], "[^.]*[.][0-9]00|0"))
+    ]
+    if not doubtful:
+        return []
+    message = (
+        f"In {cells.origin.label}, values such as 1.500 in {quoted(doubtful, 5)} are read as "
+        "decimals."
+    )
+    remedy = f"Use {spelt('decimal', ',')} if the point separates thousands."
+    return [Finding("three_decimals", message, remedy)]
+
+
+def _notes(marks: Sequence[tuple[Numerals, str]], label: str, settings: Settings) -> list[Finding]:
     """What the user should know of how the numbers were read."""
     notes = []
     commas = [column.texts.name for column, mark in marks if mark == "," and column.has_mark]
@@ -160,19 +199,6 @@ def _notes(
         message = f"In {label}, the comma is read as the decimal mark in {quoted(commas, 5)}."
         remedy = f"Use {spelt('decimal', '.')} if it separates thousands."
         notes.append(Finding("decimal_comma", message, remedy, "note"))
-    rounded = [
-        column.texts.name
-        for column, mark in marks
-        if not guided
-        and mark == "."
-        and column.has_mark
-        and not column.evidence
-        and all_match(column.digits, "[^.]*[.][0-9]00|0")
-    ]
-    if rounded:
-        message = f"In {label}, values such as 1.500 in {quoted(rounded, 5)} are read as decimals."
-        remedy = f"Use {spelt('decimal', ',')} if the point separates thousands."
-        notes.append(Finding("three_decimals", message, remedy))
     if percents := [column.texts.name for column, _ in marks if column.units == ("%",)]:
         message = f"In {label}, a value such as 12% in {quoted(percents, 5)} is read as 12."
         notes.append(Finding("percent_sign", message, "Divide by 100 for proportions.", "note"))

@@ -3,7 +3,7 @@
 import io
 import re
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -12,7 +12,7 @@ import polars as pl
 
 from betahat.core.errors import DataError
 from betahat.core.values import Finding
-from betahat.data.files.body import name_columns, split_footer
+from betahat.data.files.body import FOOTER_ROWS, name_columns, split_footer
 from betahat.data.files.bulk import read_bulk
 from betahat.data.files.cells import Cells, Origin
 from betahat.data.files.dialect import find_separator, split_rows, strip_declarations
@@ -23,7 +23,6 @@ from betahat.data.files.text import decode, encoding_note, encoding_of, open_byt
 # A file up to this size is split in Python, and the layout of a larger one is learnt from as much.
 HEAD_BYTES = 1 << 17
 _BATCH_CELLS = 500_000
-_FOOTER_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -43,15 +42,15 @@ class Layout:
         return self.head[self.header.start].number - 1 + breaks
 
 
-def read_delimited(path: Path, settings: Settings) -> Cells:
-    """The cells of a text file."""
+def read_delimited(path: Path, settings: Settings, plain: Collection[str] = ()) -> Cells:
+    """The cells of a text file. Those of the `plain` columns are sure to be text."""
     label = f"'{path}'"
     with open_bytes(path) as file:
         data = file.read(HEAD_BYTES) + b"".join(islice(file, 30))
         large = len(data) > HEAD_BYTES
     encoding = settings.encoding or encoding_of(data, label)
     direct = large and encoding.lower() in ("utf-8", "utf8")
-    if direct and (cells := _in_bulk(path, data.decode(errors="replace"), settings, label)):
+    if direct and (cells := _in_bulk(path, data.decode(errors="replace"), settings, label, plain)):
         return cells
     if large:
         with open_bytes(path) as file:
@@ -59,7 +58,7 @@ def read_delimited(path: Path, settings: Settings) -> Cells:
         encoding = settings.encoding or encoding_of(data, label)
     text = decode(data, encoding, label)
     del data
-    cells = _in_bulk(text.encode(), opening_of(text), settings, label) if large else None
+    cells = _in_bulk(text.encode(), opening_of(text), settings, label, plain) if large else None
     cells = cells or _row_by_row(text, settings, label)
     if encoding == "utf-8" or settings.encoding:
         return cells
@@ -94,7 +93,9 @@ def layout_of(opening: str, settings: Settings, label: str, *, whole: bool) -> L
     return Layout(label, separator, find_header(head, label), head)
 
 
-def _in_bulk(source: Path | bytes, opening: str, settings: Settings, label: str) -> Cells | None:
+def _in_bulk(
+    source: Path | bytes, opening: str, settings: Settings, label: str, plain: Collection[str]
+) -> Cells | None:
     """The cells as polars splits them, or None if the file needs reading row by row."""
     if opening.count("\r") != opening.count("\r\n"):
         return None  # Polars would count the lines above the data differently.
@@ -106,9 +107,15 @@ def _in_bulk(source: Path | bytes, opening: str, settings: Settings, label: str)
     if any("\ufffd" in cell for row in above for cell in row.cells):
         return None
     names = layout.header.names
-    texts = [at for at, name in enumerate(names) if settings.is_id(name)]
-    found = read_bulk(source, layout.separator, len(names), sample, layout.lines_above, texts)
-    return found and _named(*found, layout)
+    texts = [at for at, name in enumerate(names) if name in plain or settings.is_id(name)]
+    found = read_bulk(
+        source, layout.separator, len(names), sample, layout.lines_above, texts, settings.decimal
+    )
+    if not found:
+        return None
+    return replace(
+        _named(found.frame, found.numbers, layout), guessed=[names[at] for at in found.guessed]
+    )
 
 
 def _row_by_row(text: str, settings: Settings, label: str) -> Cells:
@@ -124,7 +131,7 @@ def from_rows(
     rows: Iterator[Row], layout: Layout, *, footer: bool = True
 ) -> tuple[pl.DataFrame, Sequence[int], list[Finding]]:
     """The rows as text, their numbers, and a note on any `footer` that was left out."""
-    size = max(_BATCH_CELLS // len(layout.header.names), _FOOTER_ROWS)
+    size = max(_BATCH_CELLS // len(layout.header.names), FOOTER_ROWS)
     numbers, frames, notes = array("q"), [], list[Finding]()
     batch: Sequence[Row] = list(islice(rows, size))
     while len(following := list(islice(rows, size))) == size:

@@ -38,6 +38,9 @@ def strip_declarations(text: str) -> tuple[str, str | None]:
 def find_separator(text: str) -> str:
     """The separator that makes the most regular table, with " " standing for runs of spaces."""
     unquoted = re.sub(_QUOTED, '""', text) if '"' in text else text
+    table, _, notes = unquoted.rstrip().rpartition("\n\n")
+    if notes.count("\n") < 2 and table.count("\n") > 5 and not re.search("[\t;|]|,[^ ]", notes):
+        unquoted = table  # What follows a gap at the end may be prose.
     lines = [line for line in unquoted.split("\n", 4 * HEAD_ROWS)[: 4 * HEAD_ROWS] if line.strip()]
     if len(lines) > _SAMPLE_LINES:
         lines = lines[: _SAMPLE_LINES // 4] + lines[:HEAD_ROWS][-3 * _SAMPLE_LINES // 4 :]

@@ -16,6 +16,12 @@ from betahat.data.files.spelling import MISSING_NUMBER, is_value, is_word
 HEAD_ROWS = 120
 # A few rows and columns show a table's shape as well as thousands do.
 _SHAPE_ROWS, _SHAPE_COLUMNS = 15, 60
+_DETAIL_ROWS = 20
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
+
+
+class NoRowsError(DataError):
+    """A file is empty, or has only its header."""
 
 
 class Row(NamedTuple):
@@ -43,15 +49,18 @@ class Header:
 def find_header(head: Sequence[Row], label: str) -> Header:
     """Find the column names below any titles, or make some up for a table that has none."""
     if not head:
-        raise DataError(f"The file {label} is empty. Check that it was saved with its data.")
+        raise NoRowsError(f"The file {label} is empty. Check that it was saved with its data.")
     rows = [Row(row.number, [cell.strip() for cell in row.cells[:_SHAPE_COLUMNS]]) for row in head]
     shape = _Shape.of(rows)
-    index, named = _locate(rows, shape)
+    if details := _details(rows, shape):
+        shape = _Shape.of(rows[details:])
+    index, named = _locate(rows[details:], shape)
+    index += details
     start = index + named
     if named and start + 1 < len(rows) and re.fullmatch("[-=]{2,}", "".join(rows[start].cells)):
         start += 1  # A rule under the names.
     if start == len(rows):
-        raise DataError(
+        raise NoRowsError(
             f"The file {label} has column names in row {rows[index].number} but no rows of data. "
             "Check that it was saved with its data."
         )
@@ -141,6 +150,21 @@ def _locate(rows: Sequence[Row], shape: _Shape) -> tuple[int, bool]:
     return ((worded or above)[-1], True) if above else (end, False)
 
 
+def _details(rows: Sequence[Row], shape: _Shape) -> int:
+    """How many rows of titles, and of labels with one value each, lie over a whole header."""
+    wide = len(shape.used) > 2 and bool(shape.numeric)
+    for index, row in enumerate(rows[: min(_DETAIL_ROWS, len(rows) - 1)]):
+        filled = [at for at, cell in enumerate(row.cells) if cell]
+        labels = [row.cells[at].endswith(":") for at in filled]
+        pair = len(filled) == 2 and filled[1] == filled[0] + 1
+        if not (pair and (labels == [True, False] or (wide and filled[0] <= shape.used[0]))):
+            if len(filled) > 1:
+                return index if shape.named(row.cells) == len(shape.used) else 0
+            if len(shape.used) < 2:
+                break
+    return 0
+
+
 def _after_details(rows: Sequence[Row], index: int, shape: _Shape) -> bool:
     """Whether a row of data follows a whole header, which follows a few pairs and a gap."""
     if not 2 <= index <= 20 or rows[index - 2].number + 1 == rows[index - 1].number:
@@ -172,7 +196,7 @@ def _counts_off(cells: Sequence[str], below: Sequence[Row]) -> bool:
 
 def _name(cell: str) -> str:
     """A heading on one line, without the invisible marks that exports leave."""
-    return unicodedata.normalize("NFC", " ".join(re.sub("[\0\u200b\ufeff]", "", cell).split()))
+    return unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub("", cell).split()))
 
 
 def _has_row_names(names: Sequence[str], body: Sequence[Row]) -> bool:

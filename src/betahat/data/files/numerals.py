@@ -12,7 +12,16 @@ import polars as pl
 from betahat.core.errors import quoted
 from betahat.data.files.cells import Origin, Problem, all_match, any_match, first
 from betahat.data.files.settings import spelt
-from betahat.data.files.spelling import DONG, EITHER_WAY, GROUPING, NUMBER, PLAIN, UNIT, numeral
+from betahat.data.files.spelling import (
+    DONG,
+    EITHER_WAY,
+    GROUPING,
+    LETTERED_CODE,
+    NUMBER,
+    PLAIN,
+    UNIT,
+    numeral,
+)
 
 OTHER_MARK = {".": ",", ",": "."}
 _POINT, _COMMA = numeral("."), numeral(",")
@@ -44,6 +53,8 @@ class Numerals:
 def recognise(texts: pl.Series) -> Numerals | None:
     """The column as numerals, if that is all that it holds."""
     if all_match(texts, PLAIN):
+        if _are_codes(texts):
+            return None
         return Numerals(texts, texts, ".," if all_match(texts, EITHER_WAY) else ".")
     if not all_match(texts.head(50), "[^0-9]{0,7}(?:[0-9].*)?") or not all_match(texts, NUMBER):
         return None
@@ -58,6 +69,15 @@ def recognise(texts: pl.Series) -> Numerals | None:
             return None
     marks = "".join(mark for mark in ".," if all_match(digits, numeral(mark)))
     return Numerals(texts, digits, marks, tuple(units))
+
+
+def _are_codes(texts: pl.Series) -> bool:
+    """Whether texts that would pass for decimals name things, as 12E4 and 008.45 can."""
+    if all_match(texts, "[0-9eE]+"):
+        return any_match(texts, f"^{LETTERED_CODE}$")
+    # A measurement that is padded with zeros has one width.
+    padded = texts.filter(texts.str.contains(r"^0[0-9]+\."))
+    return padded.str.len_bytes().n_unique() > 1
 
 
 def settle(

@@ -1,13 +1,13 @@
 """Reading a table from a file, or from several files with the same columns."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 import polars as pl
 
-from betahat.core.errors import DataError, OptionError, quoted
+from betahat.core.errors import OptionError
 from betahat.core.output import PathLike
 from betahat.core.values import Finding
 from betahat.data.files.cells import Origin
@@ -16,6 +16,14 @@ from betahat.data.files.delimited import read_delimited
 from betahat.data.files.parquet import scan_parquet
 from betahat.data.files.paths import expand
 from betahat.data.files.settings import Settings
+from betahat.data.files.stacking import (
+    Spelt,
+    clashes,
+    common_type,
+    require_same_columns,
+    those_with_rows,
+    without_repeats,
+)
 from betahat.data.files.text import readable
 from betahat.data.files.totals import check_totals
 
@@ -28,7 +36,7 @@ class FileTable:
 
     `problems` has a message for each column that cannot be typed without guessing. Such a column
     stays String, and its message is for whoever comes to use it. `rows` says where each file
-    has its rows.
+    has its rows, and `spelt` how a single file of text or a sheet writes its numbers.
     """
 
     frame: pl.DataFrame | pl.LazyFrame
@@ -37,6 +45,7 @@ class FileTable:
     problems: Mapping[str, str]
     parts: tuple[pl.LazyFrame, ...] = ()
     rows: tuple[Origin, ...] = ()
+    spelt: Spelt | None = None
 
 
 def read_file(
@@ -57,8 +66,9 @@ def read_file(
     they are plain whole numbers.
     """
     settings = Settings(separator, decimal, encoding, sheet, dates, ids)
-    tables = [_read_one(file, settings) for file in expand(path)]
-    return tables[0] if len(tables) == 1 else _stack(tables)
+    tables, notes = those_with_rows(expand(path), lambda file: _read_one(file, settings))
+    table = tables[0] if len(tables) == 1 else _stack(tables, settings)
+    return replace(table, findings=(*notes, *table.findings))
 
 
 def format_of(path: Path, settings: Settings) -> Literal["workbook", "parquet", "text"]:
@@ -73,7 +83,9 @@ def format_of(path: Path, settings: Settings) -> Literal["workbook", "parquet", 
     return "parquet" if parquet else "text"
 
 
-def _read_one(path: Path, settings: Settings) -> FileTable:
+def _read_one(path: Path, settings: Settings, plain: Collection[str] = ()) -> FileTable:
+    """In delimited text, the `plain` columns stay as they are written."""
+    separator = None
     with readable(path):
         if (kind := format_of(path, settings)) == "parquet":
             return FileTable(scan_parquet(path), (path,), (), {})
@@ -82,8 +94,9 @@ def _read_one(path: Path, settings: Settings) -> FileTable:
 
             typed, origin = read_workbook(path, settings)
         else:
-            cells = read_delimited(path, settings)
-            typed, origin = type_columns(cells, settings), cells.origin
+            cells = read_delimited(path, settings, plain)
+            typed = type_columns(cells, settings, plain)
+            origin, separator = cells.origin, cells.separator
     findings = (*typed.findings, *check_totals(typed.frame, origin))
     return FileTable(
         typed.frame,
@@ -91,15 +104,20 @@ def _read_one(path: Path, settings: Settings) -> FileTable:
         findings,
         typed.problems,
         rows=(replace(origin, rows=origin.rows[: typed.frame.height]),),
+        spelt=Spelt(path, separator, typed.spellings, typed.guessed),
     )
 
 
-def _stack(tables: Sequence[FileTable]) -> FileTable:
+def _stack(tables: Sequence[FileTable], settings: Settings) -> FileTable:
     """The rows of all the tables, with the columns in the order of the first."""
     schemas = [table.frame.collect_schema() for table in tables]
     paths = tuple(table.paths[0] for table in tables)
     require_same_columns(paths, schemas)
     types = {name: common_type(name, _types_of(name, tables, schemas)) for name in schemas[0]}
+    problems = clashes([table.spelt for table in tables if table.spelt])
+    problems |= {name: text for table in reversed(tables) for name, text in table.problems.items()}
+    texts = [name for name, kind in types.items() if kind == pl.String]
+    tables = [_as_written(table, texts, settings) for table in tables]
     places = [{name: at for at, name in enumerate(schema)} for schema in schemas]
     parts = tuple(
         table.frame.lazy().select(pl.nth(place[name]).cast(kind) for name, kind in types.items())
@@ -107,7 +125,6 @@ def _stack(tables: Sequence[FileTable]) -> FileTable:
     )
     frame, lazy = pl.concat(parts), any(isinstance(x.frame, pl.LazyFrame) for x in tables)
     findings = without_repeats(finding for table in tables for finding in table.findings)
-    problems = {name: text for table in reversed(tables) for name, text in table.problems.items()}
     if lazy:
         return FileTable(frame, paths, findings, problems, parts)
     return FileTable(
@@ -115,22 +132,12 @@ def _stack(tables: Sequence[FileTable]) -> FileTable:
     )
 
 
-def require_same_columns(paths: Sequence[Path], names: Sequence[Iterable[str]]) -> None:
-    for path, own in zip(paths, names, strict=True):
-        if differing := sorted(set(own) ^ set(names[0])):
-            raise DataError(
-                f"The files '{paths[0]}' and '{path}' have different columns: only one of them "
-                f"has {quoted(differing)}. Use a pattern that matches files of one layout."
-            )
-
-
-def without_repeats(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """Files of one export share their notes, so the first of each kind speaks for all."""
-    kept: dict[str, Finding] = {}
-    for finding in findings:
-        subject = "" if finding.severity == "note" else finding.message.partition(" has ")[0]
-        kept.setdefault(finding.code + subject, finding)
-    return tuple(kept.values())
+def _as_written(table: FileTable, texts: Sequence[str], settings: Settings) -> FileTable:
+    """Where another file shows that a column is text, 1.10 must not come back as 1.1."""
+    schema = table.frame.collect_schema()
+    if table.spelt and table.spelt.separator and any(schema[name] != pl.String for name in texts):
+        return replace(table, frame=_read_one(table.paths[0], settings, texts).frame)
+    return table
 
 
 def _types_of(
@@ -144,20 +151,3 @@ def _types_of(
         and (isinstance(table.frame, pl.LazyFrame) or table.frame[name].count())
     }
     return found or {schemas[0][name]: tables[0].paths[0]}
-
-
-def common_type(name: str, found: Mapping[pl.DataType, Path]) -> pl.DataType:
-    """The type that holds a column's values, given a file in which it has each."""
-    kinds = list(found)
-    if len(kinds) < 2:
-        return kinds[0]
-    if all(kind.is_numeric() for kind in kinds):
-        return pl.Int64() if all(kind.is_integer() for kind in kinds) else pl.Float64()
-    if all(kind in (pl.Date, pl.Datetime) for kind in kinds):
-        return next(kind for kind in kinds if kind == pl.Datetime)
-    if any(kind.is_nested() or kind in (pl.Binary, pl.Duration) for kind in kinds):
-        raise DataError(
-            f"Column '{name}' has the type {kinds[0]} in '{found[kinds[0]]}' but {kinds[1]} in "
-            f"'{found[kinds[1]]}'. Give it one type in all the files."
-        )
-    return pl.String()

@@ -17,6 +17,8 @@ UNIT = "|".join(("%", r"(?:R|US|MX)?\$", "[€£¥₹₡₲]", r"S/\.?", "USD|EU
 _EXPONENT = "(?:[eE][+-]?[0-9]+)?"
 _INFINITY = "[iI]nf|INF|Infinity"
 PLAIN = rf"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+){_EXPONENT}|{_INFINITY})"
+# Codes such as 12E4, whose mantissa no program would write.
+LETTERED_CODE = "(?:[0-9]{2,}E[0-9]+|[0-9]{2,}e[0-9]{2,}|[0-9]{3,}e[0-9])"
 # A number that fits both decimal marks.
 EITHER_WAY = "[+-]?(?:[0-9]+|[1-9][0-9]{0,2}[.,][0-9]{3})"
 

@@ -9,14 +9,12 @@ import polars as pl
 
 from betahat.core.errors import DataError, OptionError, quoted, suggestion
 from betahat.core.values import Finding
-from betahat.data.files.body import name_columns, split_footer
+from betahat.data.files.body import FOOTER_ROWS, name_columns, split_footer
 from betahat.data.files.cells import Cells, Origin
 from betahat.data.files.columns import Typed, tidy, type_columns
 from betahat.data.files.header import HEAD_ROWS, Row, find_header
 from betahat.data.files.settings import Settings, spelt
 from betahat.data.files.spelling import is_value
-
-_FOOTER_ROWS = 20
 
 
 def read_workbook(path: Path, settings: Settings) -> tuple[Typed, Origin]:
@@ -36,7 +34,7 @@ def read_workbook(path: Path, settings: Settings) -> tuple[Typed, Origin]:
     filled = _filled_rows(texts)
     header = find_header(_rows(texts, filled[:HEAD_ROWS]), label)
     filled = filled[header.start :]
-    tail = _rows(texts, filled[-_FOOTER_ROWS:])
+    tail = _rows(texts, filled[-FOOTER_ROWS:])
     kept, footer = split_footer(tail, label)
     filled = filled[: len(filled) - len(tail) + len(kept)]
     origin = Origin(label, [index + 1 for index in filled])

@@ -20,6 +20,8 @@ from betahat.data.spool import Spool
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 # A spreadsheet that expects another separator starts a new cell after any of these characters.
 _FORMULA = r"(^|[;\t\r\n])(\s*[=+\-@＝＋－＠])"
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_PRINTABLE = b"\t\n" + bytes(range(0x20, 0x7F))
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_575, 16_384, 32_767
 
 
@@ -56,9 +58,17 @@ def write_parts(frames: Iterable[pl.DataFrame], path: PathLike) -> None:
 
 
 def write_text(frames: Iterable[pl.DataFrame], file: IO[Any], separator: str = ",") -> None:
+    """A `file` of text is standard output, so control codes are spelt out for it."""
     for done, frame in enumerate(frames):
         text = _inert(frame).write_csv(separator=separator, include_header=not done)
-        file.write(text if isinstance(file, io.TextIOBase) else text.encode())
+        file.write(_for_a_terminal(text) if isinstance(file, io.TextIOBase) else text.encode())
+
+
+def _for_a_terminal(text: str) -> str:
+    # Searching takes longer than making the text did, and deleting bytes far less.
+    if text.isascii() and not text.encode().translate(None, _PRINTABLE):
+        return text
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def _write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
