@@ -7,6 +7,7 @@
 0.9155
 """
 
+import reprlib
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from betahat.core.arrays import Floats
 from betahat.core.errors import DataError
 from betahat.core.options import require_choice, require_count
 from betahat.numeric import retrieval
+from betahat.numeric.moments import root_mean_square
 from betahat.numeric.retrieval import DISCOUNTS, Discount
 
 __all__ = ["dcg", "ideal_dcg", "mae", "ndcg", "rmse"]
@@ -25,8 +27,11 @@ def _numbers(name: str, values: Any) -> Floats:
         numbers = np.array(values, float)
     except (TypeError, ValueError, OverflowError):
         numbers = np.empty(0)
-    if numbers.ndim != 1 or not numbers.size or not (np.abs(numbers) < 1e150).all():
-        raise DataError(f"The {name} must be a list of finite numbers, with none missing.")
+    rule = f"The {name} must be a list of finite numbers, with none missing"
+    if numbers.ndim != 1 or not numbers.size:
+        raise DataError(f"{rule}, and not {reprlib.repr(values)}.")
+    for at in np.flatnonzero(~(np.abs(numbers) < 1e150))[:1]:
+        raise DataError(f"{rule} or above 1e150 in size, but value {at + 1} is {numbers[at]:g}.")
     return numbers
 
 
@@ -44,7 +49,7 @@ def mae(truth: Any, estimates: Any) -> float:
 
 def rmse(truth: Any, estimates: Any) -> float:
     """The root of the mean squared error."""
-    return float(np.sqrt(np.square(_errors(truth, estimates)).mean()))
+    return root_mean_square(_errors(truth, estimates))
 
 
 def dcg(gains: Any, *, k: int | None = None, discount: Discount = "log2") -> float:

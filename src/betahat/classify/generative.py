@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from betahat.core.arrays import Floats, Ints
 from betahat.core.errors import FormulaError, OptionError, quoted
 from betahat.core.numbers import percent, row_count
+from betahat.core.options import as_number
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Cell, Facts, Finding, Page, Part, Table
@@ -109,7 +109,7 @@ def _given_priors(priors: Any, target: Target) -> Floats:
             f"{len(names)} classes {quoted(names)}. Give one for each, in that order."
         )
     for name, value in zip(names, values, strict=True):
-        if not isinstance(value, Real) or not 0 < float(value) < 1:
+        if not 0 < as_number(value) < 1:
             raise OptionError(
                 f"Each prior must be a number between 0 and 1, but that of '{name}' is {value!r}."
             )

@@ -11,7 +11,7 @@ from betahat.classify.borrowed.features import most_rows
 from betahat.classify.borrowed.model import FeatureModel, Training
 from betahat.core.arrays import Array, Floats, Ints
 from betahat.core.errors import OptionError
-from betahat.core.options import require_choice, require_count
+from betahat.core.options import plain_options, require_choice, require_count
 from betahat.core.progress import working
 from betahat.core.threads import thread_count
 from betahat.core.values import Cell, Finding
@@ -26,6 +26,7 @@ _MOST_TREE_COLUMNS = 9
 _TIE = 1e-9
 
 
+@plain_options
 def knn(
     formula: str,
     data: Data,

@@ -22,6 +22,7 @@ from betahat.classify.scatter import (
 from betahat.core.arrays import Floats
 from betahat.core.charts import Chart
 from betahat.core.errors import FitError, listed
+from betahat.core.options import plain_options
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Finding, Page, Table
@@ -37,6 +38,7 @@ _FAR = 1e6
 _NEARLY = 1e-4
 
 
+@plain_options
 def lda(
     formula: str, data: Data, *, priors: Priors = None, positive: Positive = None
 ) -> "LinearDiscriminant":

@@ -17,7 +17,7 @@ from betahat.classify.borrowed.model import FeatureModel, Training
 from betahat.core.arrays import Array, Floats
 from betahat.core.errors import FitError, OptionError
 from betahat.core.numbers import number
-from betahat.core.options import require_count, require_number
+from betahat.core.options import plain_options, require_count, require_number
 from betahat.core.progress import report_share, report_stage, working
 from betahat.core.threads import serial_blas
 from betahat.core.values import Cell, Finding
@@ -31,6 +31,7 @@ FULL_BATCH_ROWS = 5_000
 MAX_WEIGHTS, MAX_UNITS = 5_000_000, 10_000
 
 
+@plain_options
 def mlp(
     formula: str,
     data: Data,

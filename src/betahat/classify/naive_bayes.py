@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,6 +13,7 @@ from betahat.classify.scatter import ROUNDING, Scatter, uncentred
 from betahat.core.arrays import Floats
 from betahat.core.charts import Chart
 from betahat.core.errors import FormulaError, OptionError, listed, quoted
+from betahat.core.options import as_number, plain_options
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Finding, Page, as_columns
@@ -28,6 +28,7 @@ from betahat.results.result import announced
 _EMPTY_CELL = 0.001
 
 
+@plain_options
 def naive_bayes(
     formula: str,
     data: Data,
@@ -55,7 +56,7 @@ def naive_bayes(
     >>> fit.predict({"bill_length_mm": [48, 48], "island": ["Dream", "Biscoe"]}).tolist()
     ['Chinstrap', 'Gentoo']
     """
-    if isinstance(laplace, bool) or not isinstance(laplace, Real) or not 0 <= laplace < 1e100:
+    if not 0 <= as_number(laplace) < 1e100:
         raise OptionError(f"The option laplace must be a number from 0 up, but it is {laplace!r}.")
     with working("Fitting the model"):
         setting = read_call(naive_bayes, formula, data, priors, positive, laplace=float(laplace))

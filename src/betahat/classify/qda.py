@@ -19,6 +19,7 @@ from betahat.classify.scatter import (
 from betahat.core.arrays import Floats
 from betahat.core.charts import Chart
 from betahat.core.errors import FitError, quoted
+from betahat.core.options import plain_options
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Columns, Finding, Page
@@ -30,6 +31,7 @@ from betahat.results.result import announced
 _ROWS_PER_COLUMN = 3
 
 
+@plain_options
 def qda(
     formula: str, data: Data, *, priors: Priors = None, positive: Positive = None
 ) -> "QuadraticDiscriminant":

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from numbers import Real
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -16,9 +15,15 @@ from betahat.classify.borrowed.features import Features
 from betahat.classify.borrowed.libsvm import effort, solve
 from betahat.classify.borrowed.model import FeatureModel, Training
 from betahat.core.arrays import Array, Floats, Ints
-from betahat.core.errors import BetahatError, DataError, FitError, OptionError
+from betahat.core.errors import BetahatError, DataError, FitError
 from betahat.core.numbers import number
-from betahat.core.options import require_choice, require_count, require_number
+from betahat.core.options import (
+    plain_options,
+    require_choice,
+    require_count,
+    require_finite,
+    require_number,
+)
 from betahat.core.progress import report_share, report_stage, working
 from betahat.core.values import Cell, Finding
 from betahat.data.columns import Level
@@ -41,6 +46,7 @@ _UNFINISHED = Finding(
 )
 
 
+@plain_options
 def svm(
     formula: str,
     data: Data,
@@ -93,8 +99,7 @@ def svm(
     require_count("degree", degree)
     require_number("epsilon", epsilon, zero=True)
     require_number("tolerance", tolerance)
-    if not isinstance(coef0, Real) or not math.isfinite(coef0):
-        raise OptionError(f"The option coef0 must be a finite number, but it is {coef0!r}.")
+    require_finite("coef0", coef0)
     with working("Fitting the support vector machine"):
         source = hold("svm", data, sample, seed, formula=formula, most=_most_rows).source
         _require_feasible_top(formula, source)

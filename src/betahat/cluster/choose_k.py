@@ -19,7 +19,7 @@ from betahat.core.arrays import Floats
 from betahat.core.charts import Axis, Chart, Intervals, Layer, Line, Panel, Rule
 from betahat.core.errors import OptionError
 from betahat.core.numbers import number
-from betahat.core.options import require_choice, require_count
+from betahat.core.options import plain_options, require_choice, require_count
 from betahat.core.progress import report_stage, working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Table
 from betahat.data.opening import Data
@@ -36,6 +36,7 @@ _WEAK = 0.25
 _KINDS: dict[str, Kinds] = {"kmeans": "numeric", "kmodes": "categorical", "kprototypes": "mixed"}
 
 
+@plain_options
 def choose_k(
     data: Data,
     *,
@@ -74,6 +75,7 @@ def choose_k(
     options = {name: x for name, x in locals().items() if name != "data"}
     require_count("max_k", max_k, 2)
     require_search(max_k, starts, seed)
+    require_count("references", references, 0)
     require_count("references", references, 2 if references else 0)
     require_choice("method", method, (None, *_KINDS))
     require_choice("missing", missing, ("drop", "category"))

@@ -23,6 +23,7 @@ from betahat.core.arrays import Floats
 from betahat.core.charts import Chart, Layer
 from betahat.core.errors import FitError, OptionError, listed
 from betahat.core.numbers import number, percent, row_count
+from betahat.core.options import require_count
 from betahat.core.output import PathLike
 from betahat.core.progress import working
 from betahat.core.threads import crunching
@@ -185,6 +186,7 @@ class PrincipalComponents(Result):
 
     def descriptions(self, count: int | None = None) -> list[str]:
         """A sentence for each component, or the first `count`, on the columns that weigh most."""
+        require_count("count", 1 if count is None else count)
         return [self._description(weights) for weights in self.rotation.T[:count]]
 
     def _description(self, weights: Floats) -> str:

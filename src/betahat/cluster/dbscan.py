@@ -17,7 +17,7 @@ from betahat.core.arrays import Floats, Ints
 from betahat.core.charts import Axis, Chart, Line, Panel, Rule
 from betahat.core.errors import FitError
 from betahat.core.numbers import number, percent
-from betahat.core.options import require_count, require_number
+from betahat.core.options import plain_options, require_count, require_number
 from betahat.core.progress import working
 from betahat.core.threads import abandonable, thread_count
 from betahat.core.values import Cell, Columns, Finding, Page
@@ -34,6 +34,7 @@ _SLACK = 1 + 1e-9
 _CURVE_ROWS, _SHORT = 2_000, 5_000
 
 
+@plain_options
 def dbscan(
     data: Data,
     *,

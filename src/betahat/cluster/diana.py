@@ -15,6 +15,7 @@ from betahat.cluster.metrics import (
 )
 from betahat.cluster.raising import raised
 from betahat.core.arrays import Ints
+from betahat.core.options import plain_options
 from betahat.core.progress import report_share, report_stage
 from betahat.core.threads import in_threads
 from betahat.data.opening import Data
@@ -25,6 +26,7 @@ from betahat.results.result import given_options
 _WIDE, _DISTANCES_A_ROUND, _QUICK = 64, 50_000_000, 1_000
 
 
+@plain_options
 def diana(
     data: Data,
     k: int | None = None,

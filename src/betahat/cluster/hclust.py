@@ -8,7 +8,7 @@ from betahat.cluster.distances import Distance
 from betahat.cluster.hierarchy import Hierarchy
 from betahat.cluster.linkage import by_centroids, by_matrix, by_spanning_tree
 from betahat.cluster.raising import raised
-from betahat.core.options import require_choice
+from betahat.core.options import plain_options, require_choice
 from betahat.data.opening import Data
 from betahat.data.selection import Names
 from betahat.kernels.pairs.layout import AVERAGE, CENTROID, COMPLETE, ROOT, SINGLE, WARD, Metric
@@ -25,6 +25,7 @@ _FEW_FOR_SINGLE, _FEW_FOR_CENTROIDS = 2_000, 10_000
 _WIDE = 64
 
 
+@plain_options
 def hclust(
     data: Data,
     k: int | None = None,

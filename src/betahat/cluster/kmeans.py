@@ -6,7 +6,7 @@ from betahat.cluster.matrices import is_sparse
 from betahat.cluster.partition import Partition, partition, require_search
 from betahat.cluster.space import Surveyed
 from betahat.cluster.streamed import is_too_large, streamed_partition
-from betahat.core.options import require_flag
+from betahat.core.options import plain_options, require_flag
 from betahat.core.progress import working
 from betahat.data.opening import Data
 from betahat.data.selection import Names
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from betahat.cluster.sparse_partition import SparsePartition
 
 
+@plain_options
 def kmeans(
     data: Data,
     k: int,

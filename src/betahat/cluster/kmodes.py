@@ -4,13 +4,14 @@ from typing import Literal
 
 from betahat.cluster.partition import Partition, partition, require_search
 from betahat.cluster.space import Points
-from betahat.core.options import require_choice
+from betahat.core.options import plain_options, require_choice
 from betahat.core.progress import working
 from betahat.data.opening import Data
 from betahat.data.selection import Names
 from betahat.formula.holding import hold
 
 
+@plain_options
 def kmodes(
     data: Data,
     k: int,

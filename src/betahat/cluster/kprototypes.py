@@ -7,13 +7,14 @@ import numpy as np
 from betahat.cluster.partition import Partition, partition, require_search
 from betahat.cluster.space import Points
 from betahat.core.errors import OptionError
-from betahat.core.options import require_choice, require_number
+from betahat.core.options import plain_options, require_choice, require_number
 from betahat.core.progress import working
 from betahat.data.opening import Data
 from betahat.data.selection import Names
 from betahat.formula.holding import hold
 
 
+@plain_options
 def kprototypes(
     data: Data,
     k: int,

@@ -17,7 +17,7 @@ from betahat.core.arrays import Floats, Ints
 from betahat.core.charts import Axis, Chart, Line, Panel, Rule
 from betahat.core.errors import FitError
 from betahat.core.numbers import number, percent
-from betahat.core.options import require_count, require_number
+from betahat.core.options import plain_options, require_count, require_number
 from betahat.core.progress import report_share, working
 from betahat.core.threads import serial_blas
 from betahat.core.values import Cell, Finding
@@ -33,6 +33,7 @@ MOST_EFFORT = 20_000_000_000
 _MOST_MOVES = 300
 
 
+@plain_options
 def mean_shift(
     data: Data,
     *,

@@ -19,7 +19,7 @@ from betahat.cluster.matrices import (
     written_names,
 )
 from betahat.core.errors import DataError, OptionError, listed, quoted
-from betahat.core.options import require_count, require_flag
+from betahat.core.options import plain_options, require_count, require_flag
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Finding
@@ -34,6 +34,7 @@ from betahat.results.result import call_text, given_options
 _NOTHING = 1e-12
 
 
+@plain_options
 def pca(
     data: Data,
     *,

@@ -17,6 +17,7 @@ from betahat.core.arrays import Array, Floats, Ints, sums_by
 from betahat.core.charts import Axis, Chart, Layer, Panel, Rule, Segments
 from betahat.core.errors import DataError, OptionError, listed
 from betahat.core.numbers import number, percent, row_count
+from betahat.core.options import plain_options
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.data.columns import Level, level_text
@@ -33,6 +34,7 @@ _DRAWN = 1_000
 _STRUCTURE = ((0.7, "strong"), (0.5, "reasonable"), (0.25, "weak"), (-2.0, "little or no"))
 
 
+@plain_options
 def silhouette(
     data: Data,
     labels: Any = None,

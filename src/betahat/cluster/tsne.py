@@ -17,7 +17,7 @@ from betahat.core.arrays import Floats
 from betahat.core.charts import Axis, Chart, Panel
 from betahat.core.errors import FitError, OptionError
 from betahat.core.numbers import number, percent
-from betahat.core.options import require_choice, require_count, require_number
+from betahat.core.options import plain_options, require_choice, require_count, require_number
 from betahat.core.output import PathLike
 from betahat.core.progress import working
 from betahat.core.threads import serial_blas
@@ -42,6 +42,7 @@ _READING = Finding(
 )
 
 
+@plain_options
 def tsne(
     data: Data,
     *,

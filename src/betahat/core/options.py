@@ -1,10 +1,44 @@
 """Checks of the options that users pass."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import wraps
 from numbers import Integral, Real
+from typing import Any, ParamSpec, TypeVar
 
 from betahat.core.errors import OptionError, listed, suggestion
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def _plain(value: Any) -> Any:
+    scalar = type(value).__module__ == "numpy" and getattr(value, "ndim", None) == 0
+    return value.item() if scalar and value.dtype.kind in "biufU" else value
+
+
+def plain_options(function: Callable[P, R]) -> Callable[P, R]:
+    """Hand a public function Python's own values in place of NumPy's scalars.
+
+    Those come from any `np.arange` or column, and they overflow, and are not `bool` or `int`.
+    """
+
+    @wraps(function)
+    def plainly(*arguments: P.args, **options: P.kwargs) -> R:
+        return function(*map(_plain, arguments), **{x: _plain(y) for x, y in options.items()})
+
+    plainly.__kwdefaults__ = function.__kwdefaults__  # type: ignore[attr-defined]
+    return plainly
+
+
+def as_number(value: object) -> float:
+    """A number as a float, which is infinite if it is too large. Anything else is NaN."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return math.nan
+    try:
+        return float(value)
+    except OverflowError:
+        return -math.inf if value < 0 else math.inf
 
 
 def require_choice(option: str, value: object, allowed: Collection[str | int | None]) -> None:
@@ -19,18 +53,20 @@ def require_choice(option: str, value: object, allowed: Collection[str | int | N
 
 def require_fraction(option: str, value: object) -> None:
     """Refuse anything but a number strictly between 0 and 1."""
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
+    if not 0 < as_number(value) < 1:
         raise OptionError(
             f"The option {option} must be a number between 0 and 1, but it is {value!r}."
         )
 
 
-def require_count(option: str, value: object, least: int = 1) -> None:
-    """Refuse anything but a whole number of at least `least`."""
+def require_count(option: str, value: object, least: int = 1, most: float = 1e300) -> None:
+    """Refuse anything but a whole number from `least` to `most`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise OptionError(
             f"The option {option} must be a whole number of at least {least}, but it is {value!r}."
         )
+    if int(value) > most:
+        raise OptionError(f"The option {option} can be at most {most:,}, but it is {value:,}.")
 
 
 def require_flag(option: str, value: object) -> None:
@@ -41,7 +77,14 @@ def require_flag(option: str, value: object) -> None:
 
 def require_number(option: str, value: object, *, zero: bool = False) -> None:
     """Refuse anything but a finite number above 0, or with `zero` of at least 0."""
-    size = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    size = as_number(value)
     if not (0 < size < math.inf or (zero and size == 0)):
         bound = "of at least 0" if zero else "above 0"
         raise OptionError(f"The option {option} must be a number {bound}, but it is {value!r}.")
+
+
+def require_finite(option: str, value: object) -> float:
+    """Refuse anything but a finite number, of either sign."""
+    if not math.isfinite(size := as_number(value)):
+        raise OptionError(f"The option {option} must be a finite number, but it is {value!r}.")
+    return size

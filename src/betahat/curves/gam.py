@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from betahat.core.errors import FitError, OptionError
-from betahat.core.options import require_choice, require_flag
+from betahat.core.options import plain_options, require_choice, require_flag
 from betahat.core.progress import working
 from betahat.core.threads import crunching, serial_blas
 from betahat.core.values import Finding
@@ -34,6 +34,7 @@ from betahat.results.result import announced, call_text, given_options
 from betahat.results.supervised import Procedure
 
 
+@plain_options
 def gam(
     formula: str,
     data: Data,

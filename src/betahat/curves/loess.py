@@ -6,8 +6,15 @@ from typing import Literal
 
 import numpy as np
 
+from betahat.core.arrays import Floats
 from betahat.core.errors import FitError, FormulaError, OptionError, listed
-from betahat.core.options import require_choice, require_count, require_flag, require_number
+from betahat.core.options import (
+    plain_options,
+    require_choice,
+    require_count,
+    require_flag,
+    require_number,
+)
 from betahat.core.progress import working
 from betahat.core.threads import crunching, serial_blas
 from betahat.core.values import Finding
@@ -31,7 +38,12 @@ from betahat.regression.outcome import numeric_response
 from betahat.results.result import announced, call_text, given_options
 from betahat.results.supervised import Procedure
 
+_MOST_ITERATIONS = 10_000
+# A predictor's range may be this many times the gap between its quartiles.
+_GULF = 1e30
 
+
+@plain_options
 def loess(
     formula: str,
     data: Data,
@@ -76,7 +88,7 @@ def loess(
     require_count("degree", degree, 0)
     require_choice("degree", degree, (0, 1, 2))
     require_choice("family", family, ("gaussian", "symmetric"))
-    require_count("iterations", iterations)
+    require_count("iterations", iterations, most=_MOST_ITERATIONS)
     require_choice("surface", surface, ("interpolate", "direct"))
     require_flag("scale", scale)
     degree, rounds = int(degree), int(iterations) if family == "symmetric" else 1
@@ -91,6 +103,8 @@ def loess(
         index, y, priors, *predictors = (column.take(order) for column in columns)
         scales = scales_of(x := np.array(predictors), trimmed=scale)
         x /= scales[:, None]
+        if surface == "interpolate":
+            _require_no_gulf(names, x)
 
         def fit(width: float) -> Smoother:
             width = usable_span(width, x, degree, "this fit", "rows", lenient=lenient)
@@ -165,6 +179,17 @@ def _frame(formula: str, data: Data, weights: PerRow) -> ModelFrame:
     if frame.survey.n < 2:
         raise FitError("loess needs several complete rows, and the data has only one.")
     return numeric_response(frame, GAUSSIAN)
+
+
+def _require_no_gulf(names: Sequence[str], x: Floats) -> None:
+    """In a cell that reaches so far beyond most rows, their places are lost in rounding."""
+    for name, values in zip(names, x, strict=True):
+        some = np.sort(values[:: 1 + values.size // 1_000])
+        if 0 < _GULF * (some[3 * some.size // 4] - some[some.size // 4]) < np.ptp(values):
+            raise FitError(
+                f"'{name}' has a value so far from the rest that they cannot be told apart. "
+                'Correct it, take a logarithm, or use surface="direct".'
+            )
 
 
 def _thin_neighbourhoods(smoother: Smoother) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from betahat.core.arrays import Floats
 from betahat.core.errors import DataError, FitError, OptionError, quoted
-from betahat.core.options import require_count, require_flag
+from betahat.core.options import plain_options, require_count, require_flag
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.curves.nonlinear.box import Box, ByName, by_name, in_order
@@ -31,6 +31,7 @@ from betahat.results.result import announced, call_text, given_options
 from betahat.results.supervised import Procedure
 
 
+@plain_options
 def nls(
     formula: str,
     data: Data,

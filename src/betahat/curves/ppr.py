@@ -8,7 +8,7 @@ import numpy as np
 from betahat.classify.borrowed.features import Features, most_rows
 from betahat.core.arrays import Floats
 from betahat.core.errors import DataError, FitError, OptionError, quoted
-from betahat.core.options import require_choice, require_count
+from betahat.core.options import plain_options, require_choice, require_count
 from betahat.core.progress import report_stage, working
 from betahat.core.threads import serial_blas
 from betahat.curves.pursuit import findings
@@ -30,6 +30,7 @@ _FEWEST_TO_CHOOSE = 10
 _LIGHTEST = 1e-30
 
 
+@plain_options
 def ppr(
     formula: str,
     data: Data,

@@ -9,7 +9,7 @@ import numpy as np
 from betahat.core.arrays import Csr, Floats, Ints
 from betahat.core.errors import DataError, OptionError
 from betahat.core.numbers import percent
-from betahat.core.options import require_choice, require_number
+from betahat.core.options import plain_options, require_choice, require_number
 from betahat.core.progress import report_stage, working
 from betahat.core.threads import serial_blas
 from betahat.core.values import Finding
@@ -28,9 +28,12 @@ from betahat.numeric import sparse
 from betahat.results.result import given_options
 from betahat.results.supervised import Procedure
 
+# Far beyond this the solver overflows and never returns.
+_MOST_PENALTY = 10**18
 _MOST_STEPS = 200
 
 
+@plain_options
 def classifier(
     data: Data,
     *,
@@ -75,6 +78,10 @@ def classifier(
     options = options_of(locals())
     require_choice("method", method, ("logistic", "naive_bayes"))
     require_number("penalty", penalty)
+    if penalty > _MOST_PENALTY:
+        raise OptionError(
+            f"The option penalty can be at most {_MOST_PENALTY:,}, but it is {penalty:g}."
+        )
     limits = Limits(min_documents, max_share, max_terms)
     with working("Reading the documents"):
         given = open_documents(data, column, aside=[label])

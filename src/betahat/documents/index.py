@@ -3,7 +3,7 @@
 from typing import Literal
 
 from betahat.core.errors import OptionError
-from betahat.core.options import require_choice, require_number
+from betahat.core.options import plain_options, require_choice, require_number
 from betahat.core.progress import working
 from betahat.data.documents import open_documents
 from betahat.data.opening import Data
@@ -18,6 +18,7 @@ from betahat.documents.vocabulary import IDF, TF, Idf, Tf, Vocabulary, require_t
 from betahat.formula.holding import require_room_for
 
 
+@plain_options
 def index(
     data: Data,
     *,

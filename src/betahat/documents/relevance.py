@@ -93,7 +93,7 @@ def _judgments(
     A document that is not in the index has a position past its end.
     """
     item = table.resolve(documents.name)
-    gain = gain and column_named(table, "gain", gain)
+    gain = None if gain is None else column_named(table, "gain", gain)
     rest = [name for name in table.names if name not in (item, gain)]
     if not rest or not (queries.name in rest or QUERY in rest or queries.name == QUERY):
         raise DataError(

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from betahat.core.options import plain_options
 from betahat.core.progress import working
 from betahat.data.documents import Documents, open_documents
 from betahat.data.opening import Data
@@ -13,6 +14,7 @@ from betahat.documents.counting import Reader
 from betahat.formula.holding import require_room_for
 
 
+@plain_options
 def tokenize(
     data: Data,
     *,

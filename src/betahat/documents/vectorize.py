@@ -7,7 +7,7 @@ import numpy as np
 
 from betahat.core.arrays import Csr
 from betahat.core.errors import OptionError, quoted
-from betahat.core.options import require_choice, require_flag
+from betahat.core.options import plain_options, require_choice, require_flag
 from betahat.core.progress import working
 from betahat.core.values import Finding
 from betahat.data.documents import open_documents
@@ -20,6 +20,7 @@ from betahat.formula.holding import require_room_for
 from betahat.numeric.sparse import by_row, row_sizes
 
 
+@plain_options
 def vectorize(
     data: Data,
     *,

@@ -10,7 +10,7 @@ import numpy as np
 
 from betahat.core.errors import BetahatError, FitError, OptionError
 from betahat.core.numbers import percent
-from betahat.core.options import require_choice, require_count
+from betahat.core.options import plain_options, require_choice, require_count
 from betahat.core.progress import report_stage, working
 from betahat.core.values import Finding
 from betahat.data.columns import Level
@@ -33,6 +33,7 @@ BAGS, MAX_BAGS = 100, 100_000
 _INHERITED = ("few_values", "scope_rows_dropped")
 
 
+@plain_options
 def bagging(
     formula: str | Supervised,
     data: Data | None = None,

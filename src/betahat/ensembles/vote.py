@@ -1,17 +1,17 @@
 """A vote among fitted models, and the error of a majority of independent voters."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
-from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 from scipy.special import betainc
 
 from betahat.core.errors import FitError, OptionError, quoted
-from betahat.core.options import require_choice, require_count
+from betahat.core.options import as_number, plain_options, require_choice, require_count
 from betahat.core.progress import working
 from betahat.core.values import Finding
 from betahat.data.columns import Level
@@ -29,6 +29,7 @@ from betahat.results.result import Result, call_text
 from betahat.results.supervised import Procedure, Supervised
 
 
+@plain_options
 def vote(
     *fits: Any,
     method: Literal["majority", "average"] | None = None,
@@ -117,6 +118,7 @@ def vote(
         return replace(result, scores=result.measured(source)) if source else result
 
 
+@plain_options
 def majority_error(voters: int, error: float) -> float:
     """The chance that a majority is wrong, if each voter is wrong independently with `error`.
 
@@ -128,8 +130,8 @@ def majority_error(voters: int, error: float) -> float:
     >>> round(bh.majority_error(25, 0.35), 7)
     0.0604449
     """
-    require_count("voters", voters)
-    if isinstance(error, bool) or not isinstance(error, Real) or not 0 <= float(error) <= 1:
+    require_count("voters", voters, most=math.inf)
+    if not 0 <= as_number(error) <= 1:
         raise OptionError(f"The error must be a probability from 0 to 1, but it is {error!r}.")
     # With a coin for ties, an even number of voters does exactly as well as one fewer.
     half = float(min((int(voters) + 1) // 2, 10**300))

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from betahat.core.arrays import Floats
 from betahat.core.errors import BetahatError, FitError, OptionError, quoted
+from betahat.core.options import as_number
 from betahat.ensembles.bags import Units
 from betahat.ensembles.ensemble import losses
 from betahat.ensembles.voted import Vote
@@ -43,7 +43,7 @@ def given_weights(weights: Weights, names: Sequence[str]) -> Floats:
             f"members {quoted(names)}. Give one for each, in that order."
         )
     for name, x in zip(names, values, strict=True):
-        if isinstance(x, bool) or not isinstance(x, Real) or not 0 <= float(x) < 1e300:
+        if not 0 <= as_number(x) < 1e300:
             raise OptionError(
                 f"Each weight must be a finite number of at least 0, but that of {name} is {x!r}."
             )

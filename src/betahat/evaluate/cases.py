@@ -11,6 +11,7 @@ from betahat.core.arrays import Array, Bools, Floats, Ints
 from betahat.core.errors import DataError, FormulaError, OptionError, quoted
 from betahat.core.values import Finding
 from betahat.data.columns import (
+    EXACT_INTEGERS,
     Column,
     Labels,
     Level,
@@ -41,6 +42,7 @@ from betahat.formula.frame import lost_rows
 from betahat.formula.response import MAX_CLASSES, class_position
 from betahat.formula.rows import Recipe
 from betahat.formula.specification import PerRow, per_row, specify
+from betahat.formula.survey import SMALLEST
 from betahat.results.fingerprints import fingerprints
 from betahat.results.result import Result
 from betahat.results.supervised import Predictions, Supervised
@@ -234,6 +236,7 @@ class Cases:
         if self.weights is not None:
             lacking = (lacking | np.isnan(self.weights)) & (self.weights != 0)
             unused = lacking | (self.weights == 0)
+            _require_countable(self.weighting, self.weights[~unused])
         if not unused.any():
             return self
         if unused.all():
@@ -352,6 +355,16 @@ def _weights(text: str | None, source: Source) -> Floats | None:
     weights = number_column(text, source)
     require_weights(text, weights)
     return weights
+
+
+def _require_countable(text: str | None, weights: Floats) -> None:
+    """Weights are counts of cases here, so their total must be exact, and have a square."""
+    largest = weights.max(initial=0)
+    if 0 < largest <= SMALLEST or largest > EXACT_INTEGERS or weights.sum() > EXACT_INTEGERS:
+        raise DataError(
+            f"The weights in {text} go up to {largest:.0e}, too extreme to count cases with. "
+            f"Rescale them, so that their total is between 1 and {EXACT_INTEGERS:.0e}."
+        )
 
 
 def _expect(source: Source, texts: Sequence[str | None], columns: Sequence[str] = ()) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from betahat.core.charts import Axis, Chart, Intervals, Layer, Panel, Rule
 from betahat.core.errors import BetahatError, FitError, OptionError, listed
 from betahat.core.numbers import number
-from betahat.core.options import require_choice
+from betahat.core.options import plain_options, require_choice
 from betahat.core.progress import report_stage, working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.data.opening import open_source
@@ -40,6 +40,7 @@ _UNWEIGHTED = Finding(
 )
 
 
+@plain_options
 def compare(
     *fits: Any,
     methods: Sequence[str] | None = None,

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from betahat.core.arrays import Array, Floats, Ints
 from betahat.core.charts import Axis, Chart, Heatmap, Panel
 from betahat.core.errors import DataError, OptionError, quoted
 from betahat.core.numbers import number, p_clause, percent
-from betahat.core.options import require_fraction
+from betahat.core.options import as_number, plain_options, require_fraction
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.data.columns import Level, as_labels, level_text, sorted_levels
@@ -43,6 +42,7 @@ _NAMES = {
 }
 
 
+@plain_options
 def confusion(
     fit: Supervised | str,
     data: Data | None = None,
@@ -106,13 +106,15 @@ def confusion(
 
 
 def _as_cutoff(cutoff: object) -> float:
-    if isinstance(cutoff, bool) or not isinstance(cutoff, Real) or math.isnan(cutoff):
+    if math.isnan(limit := as_number(cutoff)):
         raise OptionError(f"The option cutoff must be a number, but it is {cutoff!r}.")
-    return float(cutoff)
+    return limit
 
 
 def _by_cutoff(cases: Cases, limit: float, event: int | None) -> Ints:
     model = cases.model
+    if not cases.predictable:
+        raise DataError(f"'{cases.response}' is missing in every row. Use another column.")
     if event is None or len(cases.predictable) != 2:
         raise OptionError(
             f"A cutoff chooses between two classes, but those of '{cases.response}' are "

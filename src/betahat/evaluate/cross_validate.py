@@ -11,6 +11,7 @@ import numpy as np
 from betahat.core.charts import Axis, Chart, Intervals, Layer, Panel, Points
 from betahat.core.errors import FitError, OptionError
 from betahat.core.numbers import number, row_count
+from betahat.core.options import plain_options
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.data.opening import Frame, frame_beside
@@ -32,6 +33,7 @@ _TUNED = Finding(
 )
 
 
+@plain_options
 def cross_validate(
     fit: Supervised,
     *,

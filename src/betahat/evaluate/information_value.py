@@ -11,7 +11,7 @@ from betahat.core.arrays import Array, Floats
 from betahat.core.charts import Axis, Bars, Chart, Panel, Rule
 from betahat.core.errors import DataError, FormulaError, OptionError, listed, quoted, suggestion
 from betahat.core.numbers import number, row_count
-from betahat.core.options import require_count
+from betahat.core.options import plain_options, require_count
 from betahat.core.progress import report_share, working
 from betahat.core.threads import in_threads
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
@@ -31,6 +31,7 @@ _STRENGTHS = {0.02: "negligible", 0.1: "weak", 0.3: "medium", 0.5: "strong", np.
 _TABLES_SHOWN, _BARS_SHOWN, _PANELS_SHOWN = 3, 30, 6
 
 
+@plain_options
 def information_value(
     formula: str, data: Data, *, bins: int = 10, positive: Level | None = None
 ) -> "InformationValue":

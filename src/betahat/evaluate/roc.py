@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Real
 from typing import ClassVar, TypeAlias
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from betahat.core.arrays import Array, Floats
 from betahat.core.charts import Chart
 from betahat.core.errors import DataError, OptionError, quoted
-from betahat.core.options import require_fraction
+from betahat.core.options import as_number, plain_options, require_fraction
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Finding, Page
@@ -36,6 +35,7 @@ _ERRORS = ("false_positive", "false_negative")
 _FEW_CASES = 10
 
 
+@plain_options
 def roc(
     fit: Supervised | str,
     data: Data | None = None,
@@ -132,7 +132,7 @@ def _prices(costs: object) -> tuple[float, float]:
     if (
         isinstance(pair, list | tuple)
         and len(pair) == 2
-        and all(isinstance(x, Real) and 0 < float(x) < 1e100 for x in pair)
+        and all(0 < as_number(x) < 1e100 for x in pair)
     ):
         return float(pair[0]), float(pair[1])
     raise OptionError(
@@ -144,9 +144,9 @@ def _prices(costs: object) -> tuple[float, float]:
 def _require_two_classes(cases: Cases, event: int | None = None) -> None:
     truth = cases.truth
     if len(cases.classes) < 2 or truth.min() == truth.max():
-        found = quoted(cases.classes[k] for k in truth[:1] if k >= 0) or "no value"
+        found = f"only '{cases.classes[truth[0]]}'" if truth[0] >= 0 else "no value"
         raise DataError(
-            f"A ROC curve needs rows of two classes, but '{cases.response}' has only {found} in "
+            f"A ROC curve needs rows of two classes, but '{cases.response}' has {found} in "
             "the rows that can be used. Give rows of both, such as those of a stratified split."
         )
     if event is not None and not (truth == event).any():

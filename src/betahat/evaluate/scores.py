@@ -10,6 +10,7 @@ from betahat.core.arrays import Array, Floats, Ints
 from betahat.core.errors import OptionError
 from betahat.evaluate.ranking import area
 from betahat.numeric import tails
+from betahat.numeric.moments import root_mean_square
 from betahat.numeric.proportions import wilson_limits
 from betahat.results.supervised import Predictions
 
@@ -65,7 +66,8 @@ class FoldScores:
     def std_errors(self) -> Floats:
         """Nadeau and Bengio's (2003), which allow for the folds sharing their training rows."""
         share = 1 / self.deviations.shape[1] + 1 / (self.folds - 1)
-        return np.asarray(np.sqrt(self.deviations.var(axis=1, ddof=1) * share))
+        spreads = np.array([root_mean_square(row - row.mean()) for row in self.deviations])
+        return np.asarray(spreads * math.sqrt(share * (self.df + 1) / self.df))
 
     def limits(self, level: float = 0.95) -> tuple[Floats, Floats]:
         reach = tails.critical(level, self.df) * self.std_errors
@@ -161,4 +163,13 @@ def best_of(scores: Sequence[FoldScores], metric: str) -> list[int]:
             f"These folds cannot measure {metric}. Use fewer folds, or another metric."
         )
     sign = -1 if metric in HIGHER_IS_BETTER else 1
-    return list(np.argsort([round(sign * x[metric], 12) for x in scores], kind="stable").tolist())
+    unit = _response_spread(scores) if metric in ("rmse", "mae") else 1
+    rounded = [round(sign * x[metric] / unit, 12) for x in scores]
+    return list(np.argsort(rounded, kind="stable").tolist())
+
+
+def _response_spread(scores: Sequence[FoldScores]) -> float:
+    """The response's sd, beside which an error may be rounding. The worst fit shows it best."""
+    worst = max(scores, key=lambda x: x["rmse"])
+    spread = worst["rmse"] / math.sqrt(1 - worst["r_squared"] or 1e-30)
+    return spread if spread > 0 else 1.0

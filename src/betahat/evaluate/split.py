@@ -10,7 +10,7 @@ from betahat.core.arrays import Ints
 from betahat.core.charts import Axis, Bars, Chart, Panel
 from betahat.core.errors import DataError, OptionError, quoted
 from betahat.core.numbers import percent
-from betahat.core.options import require_count, require_fraction
+from betahat.core.options import plain_options, require_count, require_fraction
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.data.opening import Data, Frame, open_source
 from betahat.data.source import Source, require_rows
@@ -22,6 +22,7 @@ from betahat.results.result import NOT_SAVED, Result, call_text
 _MOST_STRATA, _MOST_DRAWN = 1_000, 30
 
 
+@plain_options
 def split(
     data: Data,
     *,

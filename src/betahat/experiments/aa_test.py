@@ -10,7 +10,7 @@ from betahat.core.arrays import Floats
 from betahat.core.charts import Axis, Bars, Chart, Layer, Panel, Rule
 from betahat.core.errors import DataError, OptionError, quoted
 from betahat.core.numbers import percent, row_count
-from betahat.core.options import require_count, require_fraction
+from betahat.core.options import plain_options, require_count, require_fraction
 from betahat.core.progress import report_share, working
 from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Table
@@ -34,6 +34,7 @@ _HALVES = Contrast("", np.array([0.0, 1.0]), np.array([1.0, 0.0]))
 _BINS = 20
 
 
+@plain_options
 def aa_test(
     data: Data,
     *,

@@ -5,7 +5,13 @@ from typing import Any, Literal
 
 from betahat.core.errors import OptionError
 from betahat.core.memory import require_memory
-from betahat.core.options import require_choice, require_count, require_fraction, require_number
+from betahat.core.options import (
+    plain_options,
+    require_choice,
+    require_count,
+    require_fraction,
+    require_number,
+)
 from betahat.core.progress import working
 from betahat.data.columns import Level
 from betahat.data.opening import Data, open_source
@@ -27,6 +33,7 @@ USUAL_HORIZON = 20_000
 _UNIT_BYTES, _TEXT_BYTES, _COLUMN_BYTES, _QUANTILE_BYTES = 80, 100, 16, 24
 
 
+@plain_options
 def ab_test(
     data: Data,
     *,

@@ -11,6 +11,7 @@ import numpy as np
 
 from betahat.core.arrays import Array, Ints
 from betahat.core.errors import DataError, OptionError, quoted
+from betahat.core.options import plain_options
 from betahat.core.progress import report_share, working
 from betahat.data.columns import EXACT_INTEGERS, composed
 from betahat.data.opening import frame_beside, open_source
@@ -24,6 +25,7 @@ _BATCH = 16_384
 _EXACT_IN_FLOAT32 = 2**24
 
 
+@plain_options
 @also_spelt(data="ids", id="column", unit="column", split="weights")
 def assign(
     ids: Any = None,

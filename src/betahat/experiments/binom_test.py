@@ -8,9 +8,10 @@ from typing import Any
 from betahat.core.charts import Chart
 from betahat.core.errors import OptionError
 from betahat.core.numbers import number, p_clause, percent
+from betahat.core.options import plain_options, require_finite
 from betahat.core.values import Cell, Columns, Facts, Page, Paragraph, Table
 from betahat.data.columns import Level
-from betahat.experiments.classical.arguments import also_spelt, finite
+from betahat.experiments.classical.arguments import also_spelt
 from betahat.experiments.classical.counts import Counted, counts_of
 from betahat.experiments.classical.pictures import interval_panel
 from betahat.experiments.classical.question import Question
@@ -18,6 +19,7 @@ from betahat.numeric.proportions import at_least, at_most, exact_limits, no_like
 from betahat.results.result import given_options
 
 
+@plain_options
 @also_spelt(formula="x", k="x", successes="x", data="n", trials="n", conf_level="level")
 def binom_test(
     x: Any = None,
@@ -47,7 +49,7 @@ def binom_test(
     (0.3825, [0.7077, 0.7654])
     """
     question = Question.of(alternative, level)
-    if not 0 <= (null := finite("p", p)) <= 1:
+    if not 0 <= (null := require_finite("p", p)) <= 1:
         raise OptionError(f"The option p must be a number from 0 to 1, but it is {p!r}.")
     if n is None and isinstance(x, list | tuple) and all(isinstance(v, Real) for v in x):
         x = [x]

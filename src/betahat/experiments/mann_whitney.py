@@ -11,12 +11,12 @@ import numpy as np
 from betahat.core.arrays import Floats
 from betahat.core.errors import DataError, OptionError
 from betahat.core.numbers import number, percent
-from betahat.core.options import require_flag
+from betahat.core.options import plain_options, require_finite, require_flag
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Finding
 from betahat.experiments.classical import ranks
-from betahat.experiments.classical.arguments import also_spelt, finite, pairing
+from betahat.experiments.classical.arguments import also_spelt, pairing
 from betahat.experiments.classical.measured import sample_fields
 from betahat.experiments.classical.pairwise import averages_at, differences_at
 from betahat.experiments.classical.question import Question
@@ -32,6 +32,7 @@ _FEW = 10
 _MORE_GROUPS = "Keep the rows of two of them, or use ab_test() to compare each with a control."
 
 
+@plain_options
 @also_spelt(x="formula", y="data", use_continuity="correct", conf_level="level", conf_int="shift")
 def mann_whitney(
     formula: Any = None,
@@ -77,7 +78,7 @@ def mann_whitney(
     for option, value in (flags if exact is None else flags | {"exact": exact}).items():
         require_flag(option, value)
     data, mu = null_value(formula, data, mu)
-    centre = finite("mu", mu)
+    centre = require_finite("mu", mu)
     with working("Ranking the values"):
         samples = samples_of(formula, data, paired=paired, id=id, ranked=True)
         require_two(samples, "mann_whitney", _MORE_GROUPS)

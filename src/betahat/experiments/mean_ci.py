@@ -8,7 +8,7 @@ from typing import Any
 from betahat.core.charts import Chart
 from betahat.core.errors import DataError, OptionError, quoted
 from betahat.core.numbers import number, percent
-from betahat.core.options import require_number
+from betahat.core.options import plain_options, require_number
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Finding, Page, Paragraph, Table
 from betahat.experiments.classical.arguments import also_spelt
@@ -19,6 +19,7 @@ from betahat.experiments.classical.question import Question
 from betahat.results.result import given_options
 
 
+@plain_options
 @also_spelt(x="formula", values="formula", conf_level="level", confidence="level")
 def mean_ci(
     formula: Any = None,

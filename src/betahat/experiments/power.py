@@ -7,14 +7,16 @@ from typing import Any
 from betahat.core.errors import OptionError, listed
 from betahat.core.numbers import number
 from betahat.core.options import (
+    plain_options,
     require_choice,
     require_count,
+    require_finite,
     require_flag,
     require_fraction,
     require_number,
 )
 from betahat.data.opening import Data
-from betahat.experiments.classical.arguments import also_spelt, finite
+from betahat.experiments.classical.arguments import also_spelt
 from betahat.experiments.classical.pilot import pilot_of
 from betahat.experiments.classical.plan import Plan, with_findings
 from betahat.experiments.classical.question import ALTERNATIVES, spelt
@@ -39,6 +41,7 @@ _CONTROL = ("control", "controle", "đối chứng")
     type="design",
     weights="split",
 )
+@plain_options
 def power(
     baseline: float | None = None,
     treatment: float | None = None,
@@ -154,7 +157,7 @@ def _require_options(options: Mapping[str, Any]) -> None:
     require_fraction("alpha", options["alpha"])
     for name, value in given.items():
         if name in ("baseline", "treatment", "effect", "lift", "correlation"):
-            finite(name, value)
+            require_finite(name, value)
         elif name in ("sd", "n", "total", "days", "daily"):
             require_number(name, value)
         else:

@@ -13,7 +13,7 @@ from betahat.core.arrays import Floats
 from betahat.core.charts import Chart
 from betahat.core.errors import OptionError
 from betahat.core.numbers import number, p_clause, percent
-from betahat.core.options import require_choice, require_flag, require_fraction
+from betahat.core.options import plain_options, require_choice, require_flag, require_fraction
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Paragraph, Part, Table
 from betahat.data.columns import Level
 from betahat.experiments.classical.arguments import also_spelt
@@ -32,6 +32,7 @@ _FEW = 5
 @also_spelt(
     formula="x", count="x", successes="x", data="n", nobs="n", trials="n", conf_level="level"
 )
+@plain_options
 def prop_test(
     x: Any = None,
     n: Any = None,

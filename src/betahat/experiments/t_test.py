@@ -11,11 +11,11 @@ from scipy import special
 from betahat.core.charts import Chart
 from betahat.core.errors import DataError, OptionError
 from betahat.core.numbers import number, p_clause, percent
-from betahat.core.options import require_flag
+from betahat.core.options import plain_options, require_finite, require_flag
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Paragraph, Part, Table
 from betahat.experiments.classical import standardised
-from betahat.experiments.classical.arguments import also_spelt, finite, pairing
+from betahat.experiments.classical.arguments import also_spelt, pairing
 from betahat.experiments.classical.means import Means, summarised
 from betahat.experiments.classical.measured import sample_fields
 from betahat.experiments.classical.pictures import BOX_CAPTION, interval_panel
@@ -34,6 +34,7 @@ _MORE_GROUPS = "For more, use anova(lm(...)), or ab_test() to compare each with 
     popmean="mu",
     conf_level="level",
 )
+@plain_options
 def t_test(
     formula: Any = None,
     data: Any = None,
@@ -73,7 +74,7 @@ def t_test(
     require_flag("equal_var", equal_var)
     paired = pairing(paired, id)
     data, mu = null_value(formula, data, mu)
-    null = finite("mu", mu)
+    null = require_finite("mu", mu)
     with working("Summarising the rows"):
         samples, fields, figures = summarised(formula, data, (mean, sd, n), paired=paired, id=id)
     require_two(samples, "t_test", _MORE_GROUPS)

@@ -11,7 +11,7 @@ from betahat.core.arrays import Array, Floats, Ints
 from betahat.core.charts import Axis, Chart, Heatmap, Panel
 from betahat.core.errors import DataError, FormulaError, quoted
 from betahat.core.numbers import number, p_clause
-from betahat.core.options import require_count, require_flag
+from betahat.core.options import plain_options, require_count, require_flag
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
@@ -32,6 +32,7 @@ _LARGEST_PRINTED = (25, 12)
 _MOST_BARS = (8, 12)
 
 
+@plain_options
 def chisq_test(
     formula: str, data: Data, *, weights: PerRow = None, correct: bool = True, seed: int = 0
 ) -> "ChiSquareTest":

@@ -11,7 +11,7 @@ from betahat.core.arrays import Array, Floats, Ints
 from betahat.core.charts import Axis, Chart, Heatmap, Panel
 from betahat.core.errors import DataError, listed, quoted
 from betahat.core.numbers import number, percent
-from betahat.core.options import require_choice, require_fraction
+from betahat.core.options import plain_options, require_choice, require_fraction
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Finding, Page, Table
@@ -28,6 +28,7 @@ _LARGEST_PRINTED = 12
 _STRONGEST = 10
 
 
+@plain_options
 def cor(
     data: Data,
     *,

@@ -11,6 +11,7 @@ from betahat.core.arrays import Array
 from betahat.core.charts import Chart
 from betahat.core.errors import OptionError
 from betahat.core.numbers import percent
+from betahat.core.options import plain_options
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Finding, Page, Table
@@ -41,6 +42,7 @@ _FIELDS = (
 )
 
 
+@plain_options
 def describe(data: Data, *, columns: Names = None, by: str | None = None) -> "Description":
     """Summarise each column, as R's `summary` does, and say what looks wrong in the data.
 

@@ -25,6 +25,8 @@ ALLOWED_LINKS = {
 }
 _FAR = 1e-9
 _VARIANCE_POWER = {"gaussian": 0, "poisson": 1, "gamma": 2, "inverse_gaussian": 3}
+# Above these a variance is negative, or overflows.
+_HIGHEST_MEAN = {"binomial": 1, "gamma": 1e150, "inverse_gaussian": 1e100}
 
 
 def _y_log_ratio(y: Floats, mu: Floats) -> Floats:
@@ -71,8 +73,8 @@ class Family:
 
     def allows(self, mu: Floats) -> bool:
         """Whether every mean is possible. NaN is not."""
-        low, high = (-np.inf if self.kind == "gaussian" else 0), np.inf
-        return bool(low < mu.min() and mu.max() < (1 if self.kind == "binomial" else high))
+        low = -np.inf if self.kind == "gaussian" else 0
+        return bool(low < mu.min() and mu.max() < _HIGHEST_MEAN.get(self.kind, np.inf))
 
     def first_means(self, y: Floats, weights: Floats | None, mean: float) -> Floats:
         """Means near the data and inside the family's range, to start from."""

@@ -8,6 +8,12 @@ import numpy as np
 from betahat.core.arrays import Floats
 
 
+def root_mean_square(x: Floats) -> float:
+    """Of at least one value. It is right even where the squares would overflow or vanish."""
+    unit = math.ldexp(0.5, math.frexp(np.abs(x).max())[1])
+    return unit * math.sqrt(np.square(x / unit).mean())
+
+
 @dataclass(frozen=True)
 class Moments:
     """`squares` is the sum of squared deviations from the mean. With weights, `n` is their sum."""

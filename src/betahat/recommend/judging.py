@@ -11,7 +11,7 @@ import numpy as np
 from betahat.core.arrays import Csr, Floats, Ints, sums_by
 from betahat.core.errors import OptionError, listed, suggestion
 from betahat.core.numbers import number, percent
-from betahat.core.options import require_choice, require_count, require_fraction
+from betahat.core.options import as_number, require_choice, require_count, require_fraction
 from betahat.core.threads import crunching
 from betahat.core.values import Finding
 from betahat.data.ids import several
@@ -127,9 +127,7 @@ def _contenders(own: Settings, methods: Any) -> dict[str, Settings]:
 
 
 def _least_relevant(base: Base, given: Any) -> float | None:
-    if given is not None and not (
-        isinstance(given, Real) and np.isfinite(float(given)) and base.ratings.rated
-    ):
+    if given is not None and not (np.isfinite(as_number(given)) and base.ratings.rated):
         raise OptionError(
             "The option relevant must be a rating, and needs a column of them, but it is "
             f"{given!r}."

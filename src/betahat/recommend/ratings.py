@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from betahat.core.arrays import Bools, Csr, Floats, Ints
-from betahat.core.errors import DataError
+from betahat.core.errors import DataError, quoted
 from betahat.data.columns import Block
 from betahat.data.ids import Ids
 from betahat.data.source import Source
@@ -121,5 +121,10 @@ def numbers_in(source: Source, names: list[str]) -> Floats:
         raise DataError(
             f"Column '{names[column]}' has the value {values[column, row]} in row {row + 1}, which "
             "is too large. Fix the cell."
+        )
+    if 0 < (size := np.fmax.reduce(np.abs(values), axis=None, initial=0)) < 1e-100:
+        raise DataError(
+            f"The values of {quoted(names)} are at most {size:.0e} in size, too small to compute "
+            "with. Change their units."
         )
     return values

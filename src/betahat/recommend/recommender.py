@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from betahat.core.errors import OptionError
-from betahat.core.options import require_choice, require_flag
+from betahat.core.options import plain_options, require_choice, require_flag
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Finding
@@ -21,12 +21,13 @@ from betahat.recommend.model import Recommender
 from betahat.recommend.ratings import Ratings
 from betahat.recommend.reading import read_ratings
 from betahat.recommend.serving import fitted
-from betahat.recommend.settings import Centre, Method, Settings, Similarity
+from betahat.recommend.settings import TITLES, Centre, Method, Settings, Similarity
 from betahat.results.result import call_text, given_options, is_short
 
 _OF_CONTENT = ("profiles", "features", "tags", "text", "scale", "language")
 
 
+@plain_options
 def recommender(
     data: Data,
     *,
@@ -99,6 +100,7 @@ def recommender(
     """
     options = {name: value for name, value in locals().items() if name != "data"}
     require_choice("repeats", repeats, ("last", "mean", "sum"))
+    require_choice("method", method, (None, *TITLES))
     require_flag("scale", scale is None or scale)
     of_content = [name for name in _OF_CONTENT if options[name] is not None]
     method = method or ("content" if of_content else None)

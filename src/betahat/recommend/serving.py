@@ -105,8 +105,10 @@ def best_for(engine: Engine, people: People, n: int) -> Lists:
     scores[~known] = engine.popularity
     scores[sparse.per_cell(history, np.arange(known.size)), history.indices] = -np.inf
     best, kept = np.full((known.size, n), -1, np.int64), np.full((known.size, n), -np.inf)
-    top(scores, best, kept)
-    return Lists(best, kept, known)
+    # Scores tie if they agree to nine decimals, as all would if the ratings were tiny.
+    unit = 10.0 ** np.floor(np.log10(spread)) if (spread := engine.base.spread) < 1e-3 else 1.0
+    top(scores if unit == 1 else scores / unit, best, kept)
+    return Lists(best, kept * unit, known)
 
 
 def lists(engine: Engine, users: Ints, n: int) -> Lists:

@@ -68,6 +68,7 @@ class Settings:
         for name in ("shrinkage", "damping"):
             require_number(name, getattr(self, name), zero=True)
         most = {"factors": MOST_FACTORS, "neighbours": 10**6, "min_overlap": 10**9}
+        most["iterations"] = 100_000
         for name, limit in (
             most | dict.fromkeys(("penalty", "confidence", "damping"), 10**9)
         ).items():

@@ -10,7 +10,7 @@ import numpy as np
 from betahat.core.charts import Axis, Bars, Chart, Layer, Panel, Rule
 from betahat.core.errors import FitError, OptionError, listed
 from betahat.core.numbers import p_clause
-from betahat.core.options import require_choice
+from betahat.core.options import plain_options, require_choice
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.regression.comparison import Comparable, Comparison, Testable
@@ -29,6 +29,7 @@ _INHERITED = {"after_selection", "overdispersion", "not_converged", "boundary", 
 _INHERITED |= {"perfect_fit", "no_residual_df", "fractional_counts", "rows_dropped", "aliased"}
 
 
+@plain_options
 def anova(*fits: Any, type: int | str | None = None) -> "Anova":
     """Test each term of one model, or test several nested models against one another.
 

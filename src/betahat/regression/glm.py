@@ -9,7 +9,7 @@ import numpy as np
 
 from betahat.core.arrays import Floats
 from betahat.core.errors import OptionError
-from betahat.core.options import require_choice, require_flag, require_fraction
+from betahat.core.options import plain_options, require_choice, require_flag, require_fraction
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Finding, Page
@@ -43,6 +43,7 @@ Method = Literal["profile", "wald"]
 PROFILED_SIZE = 60_000
 
 
+@plain_options
 def glm(
     formula: str,
     data: Data,
@@ -245,7 +246,8 @@ class GeneralizedLinearModel(LinkedMean, Regression):
         return self._usual_profile if level == 0.95 else self._profile(level)
 
     def _tidy(self, level: float = 0.95, method: Method | None = None) -> Columns:
-        return self._coefficient_columns(self._limits(level, method or self.summary_method))
+        method = self.summary_method if method is None else method
+        return self._coefficient_columns(self._limits(level, method))
 
     def tidy(
         self, *, level: float = 0.95, method: Method | None = None, exponentiate: bool = False
@@ -271,9 +273,8 @@ class GeneralizedLinearModel(LinkedMean, Regression):
 
     def confint(self, *, level: float = 0.95, method: Method | None = None) -> Frame:
         """Intervals for the coefficients: by profile likelihood, or Wald's if errors are robust."""
-        return self._interval_frame(
-            self._limits(level, method or ("wald" if self.robust else "profile"))
-        )
+        usual: Method = "wald" if self.robust else "profile"
+        return self._interval_frame(self._limits(level, usual if method is None else method))
 
     def overall_test(self) -> tuple[str, float, float]:
         """The name, statistic and p-value of the test of all terms at once."""

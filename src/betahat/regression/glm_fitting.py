@@ -9,7 +9,7 @@ import numpy as np
 from betahat.core.arrays import Bools, Floats
 from betahat.core.errors import FitError, OptionError
 from betahat.core.numbers import number, p_clause
-from betahat.core.options import require_choice
+from betahat.core.options import as_number, require_choice, require_number
 from betahat.core.values import Finding
 from betahat.formula.frame import ModelFrame, add_each
 from betahat.formula.rows import Rows
@@ -53,9 +53,8 @@ def chosen_family(family: object, link: object, theta: object) -> Family:
         return Family(str(name), str(link or links[0]))
     if name != "negative_binomial":
         raise OptionError('The option theta belongs to family="negative_binomial". Remove it.')
-    if not isinstance(theta, int | float) or not 0 < theta < math.inf:
-        raise OptionError(f"The option theta must be a number above 0, but it is {theta!r}.")
-    return Family(name, str(link or links[0]), float(theta))
+    require_number("theta", theta)
+    return Family(name, str(link or links[0]), as_number(theta))
 
 
 @dataclass(frozen=True)

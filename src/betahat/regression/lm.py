@@ -8,7 +8,7 @@ import numpy as np
 
 from betahat.core.arrays import Floats
 from betahat.core.numbers import number, p_clause, percent
-from betahat.core.options import require_choice, require_flag, require_fraction
+from betahat.core.options import plain_options, require_choice, require_flag, require_fraction
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Facts, Page
@@ -36,6 +36,7 @@ from betahat.results.result import announced, call_text
 from betahat.results.supervised import Predictions, Procedure
 
 
+@plain_options
 def lm(
     formula: str,
     data: Data,

@@ -11,7 +11,7 @@ from betahat.data.columns import Level, level_text
 from betahat.formula.frame import ModelFrame
 from betahat.formula.response import class_position, constant_response
 from betahat.formula.variables import Factor, Numeric
-from betahat.numeric.families import Family
+from betahat.numeric.families import GAUSSIAN, Family
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,25 @@ def numeric_response(frame: ModelFrame, family: Family, *, several: bool = False
         _refuse(
             frame, lambda y: y <= 0, rule, "Correct it, or use quasipoisson, which allows zero."
         )
+    if family != GAUSSIAN:
+        _require_workable_size(frame, family, max(-response.low[0], response.high[0]))
     return frame
+
+
+def _require_workable_size(frame: ModelFrame, family: Family, size: float) -> None:
+    """The fit weights each row by a power of its mean, and must then square the predictors."""
+    if 1e-5 < size < 1e5:
+        return
+    mu, reach = np.array([size]), frame.design.reach
+    with np.errstate(all="ignore"):
+        weight = family.working(mu, family.link.eta(mu), mu)[0]
+        squares = np.concatenate([weight, family.variance(mu), weight * reach[reach > 0] ** 2])
+    if not ((squares > 1e-290) & (squares < 1e290)).all():
+        raise DataError(
+            f"The values of '{frame.specification.response}' are about {size:.0e} in size, too "
+            f"extreme for the {family.name} family with the {family.link_name} link and these "
+            "predictors. Change their units."
+        )
 
 
 def _numeric_classes(frame: ModelFrame, response: Numeric, named: bool) -> tuple[Level, ...]:

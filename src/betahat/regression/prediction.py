@@ -22,6 +22,8 @@ from betahat.numeric.families import Family
 from betahat.regression.estimates import Estimates
 from betahat.results.result import warn
 
+# This leaves room for an interval, and for the sum over the members of an ensemble.
+_LARGEST = 1e303
 _announcing = ContextVar("announcing", default=True)
 
 
@@ -47,6 +49,13 @@ def predictor_of(rows: Rows, estimates: Estimates, with_errors: bool) -> Floats:
         values[0] = rows.predictor(estimates.centred)
         if with_errors:
             values[1] = np.sqrt(rows.x.squared_norms(estimates.variance_form))
+            if not np.isfinite(values[1]).all():
+                values[1] = np.hypot.reduce(rows.x.times(estimates.variance_form.root), axis=0)
+    if not (finite := np.abs(values[0]) < _LARGEST).all():
+        raise DataError(
+            f"The prediction for row {rows.index[finite.argmin()] + 1} is too large to compute. "
+            "Look for an extreme value in that row."
+        )
     if estimates.relations.size:
         values[2] = unknown = ~estimable(rows, estimates)
         values[:2, unknown] = np.nan

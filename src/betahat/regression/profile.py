@@ -49,7 +49,7 @@ class _Profile:
             if sums.deviance == math.inf:
                 return None
             free, along = triangle.solve(sums.score), triangle.solve(self.contrast)
-            step = free - along * (self.contrast @ free) / (self.contrast @ along)
+            step = free - along * ((self.contrast @ free) / (self.contrast @ along))
             gain = float(step @ sums.score)
             if gain < 1e-6 * self.dispersion:
                 break
@@ -119,7 +119,9 @@ def _limits(below: list[_Point], above: list[_Point], cutoff: float) -> list[flo
     grid = np.linspace(values[0], values[-1], 3 * values.size)
     gaps = np.diff(values)
     if gaps.size and gaps.max() < 5 * gaps.min():
-        values, roots = grid, _spline(values, roots, grid)
+        # The spline takes third differences, which in the coefficient's own units may overflow.
+        unit = math.ldexp(1, math.frexp(gaps.max())[1])
+        values, roots = grid, _spline(values / unit, roots, grid / unit)
     return [
         float(np.interp(sign * cutoff, roots, values)) if side[-1].root >= cutoff else math.nan
         for sign, side in ((-1, below), (1, above))

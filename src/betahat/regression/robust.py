@@ -74,7 +74,10 @@ def _by_row(frame: ModelFrame, family: Family, estimates: Estimates, kind: str) 
 
     inverse = estimates.inverse
     r = invert(inverse[estimates.kept])
-    direct = inflation_of(inverse[estimates.kept], np.square(r).sum(axis=0)) < ACCURATE
+    sizes = np.square(r).sum(axis=0)
+    # Unwhitened, the sums are of a column's square times a residual's, which may not fit a float.
+    moderate = all(1e-100 < x < 1e100 for x in (*sizes, estimates.dispersion))
+    direct = moderate and inflation_of(inverse[estimates.kept], sizes) < ACCURATE
 
     def summarise(rows: Rows) -> tuple[Floats, list[int]]:
         weights, scores = _scores(rows, family, estimates.centred)

@@ -94,7 +94,10 @@ def scope_of(
         return [known.setdefault(frozenset(product), product) for product in both]
 
     lower = closed(
-        [*_terms("scope", limits.get("lower", "1"), frame), *_terms("keep", keep or "1", frame)]
+        [
+            *_terms("scope", limits.get("lower", "1"), frame),
+            *_terms("keep", "1" if keep is None else keep, frame),
+        ]
     )
     upper = closed(_terms("scope", limits.get("upper", "1"), frame))
     start = [*own, *lower]

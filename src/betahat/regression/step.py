@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 
 from betahat.core.arrays import Ints
 from betahat.core.errors import FitError, OptionError
-from betahat.core.options import require_choice
+from betahat.core.options import plain_options, require_choice
 from betahat.core.progress import report_stage, working
 from betahat.core.threads import crunching
 from betahat.core.values import Finding
@@ -25,6 +25,7 @@ from betahat.results.supervised import Procedure
 Model = TypeVar("Model", LinearModel, GeneralizedLinearModel)
 
 
+@plain_options
 def step(
     fit: Model,
     *,

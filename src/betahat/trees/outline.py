@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from betahat.core.arrays import Floats
+from betahat.core.options import require_count
 from betahat.trees.conditions import Condition
 from betahat.trees.engine import Trees
 
@@ -29,6 +30,7 @@ def outline(
     tree: Trees, always: Sequence[Condition], costs: Floats, most_leaves: int | None = None
 ) -> list[Entry]:
     """The nodes depth first. Beyond `most_leaves`, the splits of least complexity are folded."""
+    require_count("most_leaves", 1 if most_leaves is None else most_leaves)
     child, columns = tree.nodes["child"].tolist(), tree.nodes["column"].tolist()
     shown = set(_strongest(child, costs, (most_leaves or len(child)) - 1))
     entries: list[Entry] = []

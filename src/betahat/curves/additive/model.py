@@ -11,12 +11,13 @@ from betahat.core.arrays import Floats
 from betahat.core.charts import Chart
 from betahat.core.errors import FitError, listed
 from betahat.core.numbers import number, percent, row_count
-from betahat.core.options import require_choice, require_count, require_fraction
+from betahat.core.options import require_choice, require_fraction
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.curves.additive.comparing import shapes_of, sum_coded
 from betahat.curves.additive.effects import effect_at, effect_chart, grid_of, in_own_units
 from betahat.curves.additive.smooths import AdditiveDesign
+from betahat.curves.local.predictors import grid_points
 from betahat.data.opening import Data, Frame, as_frame
 from betahat.data.source import Source
 from betahat.formula.specification import PerRow
@@ -126,6 +127,7 @@ class AdditiveModel(LinkedMean):
         scale: str = "response",
         weights: PerRow = None,
     ) -> dict[str, Floats]:
+        require_choice("interval", interval, (None, "confidence", "prediction"))
         if interval != "prediction" or self.family != GAUSSIAN:
             return super().prediction_columns(source, interval=interval, level=level, scale=scale)
         band = super().prediction_columns(source, interval="confidence", level=level, scale=scale)
@@ -145,9 +147,7 @@ class AdditiveModel(LinkedMean):
         require_fraction("level", level)
         position = labels.index(spelt)
         variables = self.design.smooths[position].variables
-        require_count(
-            "points", count := (100, 30, 10)[len(variables) - 1] if points is None else points, 2
-        )
+        count = grid_points(points, len(variables))
         grid = grid_of(self, position, count)
         places = {
             text.strip("`"): in_own_units(self, text, x)

@@ -61,6 +61,12 @@ class Point:
         return root @ root.T
 
     @cached_property
+    def _squared(self) -> Floats:
+        """The squared covariances of the penalised coefficients. The others' may overflow."""
+        penalised = self.problem.penalties.any(axis=0)
+        return np.square(self.covariance * np.outer(penalised, penalised))
+
+    @cached_property
     def beta(self) -> Floats:
         own = self.problem
         return np.asarray(
@@ -101,7 +107,7 @@ class Point:
         shares = parts / np.where(self.penalty > 0, self.penalty, 1)
         slope = (precision * sizes + parts @ v.diagonal() - shares.sum(axis=1)) / 2
         bend = np.diag(slope) + precision * (self.drifts @ (parts * self.beta).T)
-        bend += (shares @ shares.T - parts @ (v * v) @ parts.T) / 2
+        bend += (shares @ shares.T - parts @ self._squared @ parts.T) / 2
         if self.problem.free:
             bend -= np.outer(precision * sizes, precision * sizes) / (2 * self._residual_df)
         return slope + self.problem.pull, bend
@@ -115,7 +121,7 @@ class Point:
 
     def _gcv_slope(self) -> Floats:
         v, n = self.covariance, self.problem.n
-        of_edf = self.parts @ ((v * v) @ self.penalty - v.diagonal())
+        of_edf = self.parts @ (self._squared @ self.penalty - v.diagonal())
         of_deviance = -2 * self.drifts @ (self.penalty * self.beta)
         if not self.problem.free:
             return np.asarray(of_deviance / 2 + of_edf)

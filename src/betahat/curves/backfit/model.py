@@ -12,13 +12,14 @@ from betahat.core.arrays import Floats
 from betahat.core.charts import Chart
 from betahat.core.errors import listed
 from betahat.core.numbers import number, percent, row_count
-from betahat.core.options import require_choice, require_count, require_fraction
+from betahat.core.options import require_choice, require_fraction
 from betahat.core.progress import working
 from betahat.core.threads import serial_blas
 from betahat.core.values import Cell, Columns, Facts, Page, Part, Table
 from betahat.curves.backfit import effects
 from betahat.curves.backfit.bends import Bend, shifted, total_of
 from betahat.curves.backfit.terms import Smooth
+from betahat.curves.local.predictors import grid_points
 from betahat.data.opening import Frame, as_frame
 from betahat.data.source import Source
 from betahat.formula.frame import ModelFrame, per_source_row
@@ -114,8 +115,7 @@ class BackfittedModel(LinkedMean):
         require_choice("term", label := unspaced.get(str(term).replace(" ", ""), term), labels)
         require_fraction("level", level)
         variables = self.smooths[position := labels.index(label)].variables
-        count = (100, 30, 10, 6)[len(variables) - 1] if points is None else points
-        require_count("points", count, 2)
+        count = grid_points(points, len(variables))
         axes = (effects.steps_along(self.design, text, count) for text in variables)
         grid = np.array([x.ravel() for x in np.meshgrid(*axes, indexing="ij")])
         places = {text.strip("`"): x for text, x in zip(variables, grid, strict=True)}

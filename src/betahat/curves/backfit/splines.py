@@ -16,8 +16,8 @@ _VALUES, _KNOTS = (50, 200, 800, 3_200), (50, 100, 140, 200)
 # R's penalty has this in place of 1/3, which moves a fit in about its fifth digit.
 _THIRD = 0.333
 _MOST_STEPS = 60
-# A gap between knots that is so many times the usual one costs digits.
-_FAR = 10_000
+# A gap between knots that is so many times the usual one costs digits, or overflows a cube.
+_FAR, _TOO_FAR = 10_000, 1e90
 
 
 def knots_of(x: Floats) -> Floats:
@@ -111,6 +111,12 @@ class SplineSmoother:
         self._wanted = min(df - 1, min(x.size, self.size) - 2 - 1e-6)
         self._stiffness = math.nan
 
+    def _too_uneven(self) -> FitError:
+        return FitError(
+            f"The spline {self._label} cannot be computed, because its values or their weights "
+            "are too uneven. Look for an extreme value, or take a logarithm."
+        )
+
     def _cross_products(self, weights: Floats) -> Floats:
         entries, first = self._basis.data.reshape(-1, 4).T, self._basis.indices[::4]
         starts = np.flatnonzero(np.diff(first, prepend=-1))
@@ -124,6 +130,8 @@ class SplineSmoother:
     def reweigh(self, weights: Floats) -> None:
         """Find the penalty for these weights, by Newton's method inside a bracket."""
         if (gaps := np.diff(self._knots)).max() > _FAR * np.median(gaps):
+            if gaps.max() > _TOO_FAR * np.median(gaps):
+                raise self._too_uneven()
             own = weights[np.searchsorted(self._x, self._knots)]
             self._expand, self._penalty = _conditioned(self._knots, own)
             self._sparse_penalty = csr_array(self._penalty)
@@ -151,10 +159,7 @@ class SplineSmoother:
             low, high = (stiffness, high) if step > 0 else (low, stiffness)
             stiffness = stiffness + step if low < stiffness + step < high else (low + high) / 2
         if found is None:
-            raise FitError(
-                f"The spline {self._label} cannot be computed, because its values or their weights "
-                "are too uneven. Look for an extreme value, or take a logarithm."
-            )
+            raise self._too_uneven()
         self._stiffness, inverse, self.df = found
         self._root = self._expand @ inverse
 

@@ -204,6 +204,8 @@ class LocalFits:
         """How much some centres' values, each followed by its slopes, follow rows of weight 1."""
         u = x[:, None] - self.centres[:, which, None]
         u *= 1 / self.radii[which, None]
+        # A row beyond the radius has no influence, but the powers of a far one would overflow.
+        np.clip(u, -2, 2, out=u)
         roots, terms = self.roots[which], monomials(u, self.rows.degree).transpose(1, 0, 2)
         # Multiplying the two roots first would square the rounding error of a near-singular fit.
         left = self._in_units(which, roots, slopes)

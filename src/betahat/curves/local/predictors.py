@@ -7,6 +7,7 @@ import numpy as np
 from betahat.core.arrays import Floats, Ints
 from betahat.core.charts import Axis
 from betahat.core.errors import DataError, FitError, quoted
+from betahat.core.options import require_count
 from betahat.formula.design import Design
 from betahat.formula.frame import ModelFrame
 from betahat.formula.syntax import Name
@@ -65,6 +66,13 @@ def distinct(points: Floats) -> tuple[Floats, Ints]:
     fresh = np.append(True, (ordered[:, 1:] != ordered[:, :-1]).any(axis=0))
     places[order] = np.cumsum(fresh) - 1
     return ordered.compress(fresh, axis=1), places
+
+
+def grid_points(points: int | None, variables: int) -> int:
+    """The points along each variable of a grid, which has at most a million in all."""
+    count = (100, 30, 10, 6)[variables - 1] if points is None else points
+    require_count("points", count, 2, (1_000_000, 1_000, 100, 31)[variables - 1])
+    return int(count)
 
 
 def _is_date(design: Design, name: str) -> bool:

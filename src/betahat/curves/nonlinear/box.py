@@ -4,13 +4,13 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
 from typing import TypeAlias
 
 import numpy as np
 
 from betahat.core.arrays import Bools, Floats
 from betahat.core.errors import OptionError
+from betahat.core.options import as_number
 from betahat.data.columns import composed
 
 ByName: TypeAlias = Mapping[str, float | None]
@@ -26,7 +26,7 @@ def by_name(option: str, given: object) -> dict[str, float | None]:
             f'{{"a": 1, "b": -0.5}}, but it is {given!r}.'
         )
     for name, value in given.items():
-        size = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+        size = as_number(value)
         endless = {"lower": -math.inf, "upper": math.inf}.get(option)
         if not (value is None or math.isfinite(size) or size == endless):
             raise OptionError(

@@ -169,7 +169,7 @@ class NonlinearModel(Learner):
         return self._profile.copy() if level == 0.95 else self._profiled(level)
 
     def _tidy(self, level: float = 0.95, method: Method | None = None) -> Columns:
-        low, high = self._limits(level, method or self._summary_method)
+        low, high = self._limits(level, self._summary_method if method is None else method)
         with np.errstate(all="ignore"):
             statistic = self.theta / self.std_errors
         return {

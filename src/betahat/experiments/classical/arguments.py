@@ -2,10 +2,8 @@
 
 import functools
 import inspect
-import math
 import os
 from collections.abc import Callable, Mapping
-from numbers import Real
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
@@ -71,13 +69,6 @@ def pairing(paired: bool | None, id: str | None) -> bool:
         if id is not None and not paired:
             raise OptionError("The option id pairs the rows, but paired is False. Remove one.")
     return bool(paired)
-
-
-def finite(option: str, value: Any) -> float:
-    """An option that may be any number."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise OptionError(f"The option {option} must be a finite number, but it is {value!r}.")
-    return float(value)
 
 
 def call_on_values(function: str, count: int, options: Mapping[str, Any]) -> str:

@@ -7,12 +7,12 @@ import numpy as np
 
 from betahat.core.arrays import Floats
 from betahat.core.errors import DataError, OptionError, listed
-from betahat.core.options import require_count, require_number
+from betahat.core.options import require_count, require_finite, require_number
 from betahat.core.values import Finding
 from betahat.data.columns import Block
 from betahat.data.opening import open_source
 from betahat.data.source import Library
-from betahat.experiments.classical.arguments import finite, is_table
+from betahat.experiments.classical.arguments import is_table
 from betahat.formula.evaluation import numeric
 from betahat.formula.frame import lost_rows
 from betahat.formula.survey import LARGEST, SMALLEST
@@ -126,7 +126,7 @@ def summaries(mean: Any, sd: Any, n: Any) -> tuple[tuple[str, ...], list[Moments
     for centre, spread, size in zip(*columns, strict=True):
         require_number("sd", spread, zero=True)
         require_count("n", size := whole(size), least=2)
-        if max(abs(finite("mean", centre)), spread) >= LARGEST or 0 < spread <= SMALLEST:
+        if max(abs(require_finite("mean", centre)), spread) >= LARGEST or 0 < spread <= SMALLEST:
             raise OptionError(
                 f"A mean of {centre:g} with an sd of {spread:g} is too extreme to compute with. "
                 "Change the units."

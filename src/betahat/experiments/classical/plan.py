@@ -10,10 +10,10 @@ from betahat.core.arrays import Floats
 from betahat.core.charts import Axis, Chart, Layer, Line, Panel, Points, Rule
 from betahat.core.errors import OptionError
 from betahat.core.numbers import number, percent
+from betahat.core.options import require_finite
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Paragraph, Table
 from betahat.data.opening import Frame, as_frame
 from betahat.data.source import Source
-from betahat.experiments.classical.arguments import finite
 from betahat.experiments.classical.plain import labelled
 from betahat.experiments.classical.trial import MOST_UNITS, Trial
 from betahat.results.result import NOT_SAVED, Result
@@ -98,7 +98,10 @@ class Plan(Result):
         """
         default = self._sizes() if effect is None else [self.n_exact]
         sizes, effects = (
-            [finite(name, x) for x in labelled(**{name: own if values is None else values})[1][0]]
+            [
+                require_finite(name, x)
+                for x in labelled(**{name: own if values is None else values})[1][0]
+            ]
             for name, values, own in [("n", n, default), ("effect", effect, [self.effect])]
         )
         if not self.trial.fewest <= min(sizes) <= max(sizes) <= MOST_UNITS:

@@ -36,6 +36,10 @@ def recovered_limits(t: float, reach: float, df: float, tail: float) -> tuple[fl
     The difference is `t`, give or take `reach`, and the sd has `df` degrees of freedom. This is
     the method of variance estimates recovery for a ratio (Donner and Zou, 2012).
     """
+    if abs(t) > 1e100:
+        # The limits are proportional to both, and the square of this t would overflow.
+        low, high = recovered_limits(t / abs(t), reach / abs(t), df, tail)
+        return low * abs(t), high * abs(t)
     largest, least = (math.sqrt(df / special.chdtri(df, p)) for p in (1 - tail, tail))
 
     def lower(t: float) -> float:

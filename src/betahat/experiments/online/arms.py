@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, product
-from numbers import Real
 
 import numpy as np
 
 from betahat.core.arrays import Floats
 from betahat.core.errors import DataError, OptionError, listed, quoted, suggestion
+from betahat.core.options import as_number
 from betahat.data.columns import composed, level_text, lookalikes, sorted_levels
 from betahat.experiments.online.tallies import Key, Reading, Tally
 
@@ -78,9 +78,10 @@ class Arms:
         for i, (name, wanted) in enumerate(zip(columns, controls, strict=True)):
             own = _in_order(str(key[i]) for key in found)
             if not 1 < len(own) <= MAX_ARMS:
+                held = f"{len(own):,}: {quoted(own, 5)}" if own else "no values"
                 raise DataError(
                     f"An experiment needs from 2 to {MAX_ARMS} variants, and '{name}' has "
-                    f"{len(own):,}: {quoted(own, 5)}. Check that it is the column of variants."
+                    f"{held}. Check that it is the column of variants."
                 )
             if pair := lookalikes(own):
                 raise DataError(
@@ -138,7 +139,7 @@ class Arms:
             shares = [given.get(name) for name in self.names]
         elif split is not None:
             shares = list(split) if isinstance(split, Iterable) else []
-        numbers = [float(x) for x in shares if isinstance(x, Real) and 0 < float(x) < math.inf]
+        numbers = [x for x in map(as_number, shares) if 0 < x < math.inf]
         if not len(numbers) == len(shares) == len(self.keys):
             raise OptionError(
                 f"The option split needs a share above 0 for each of {quoted(self.names)}, in that "

@@ -131,7 +131,8 @@ def effect_of(
             slopes[:, own:], inflation = -theta, 1 / np.maximum(1 - rank / free[used].sum(), 0)
         squares = np.einsum("ad,apde,ae->ap", slopes, scatter, slopes)
         # What is left of a constant is rounding.
-        squares *= squares > 1e-13 * np.einsum("ad,apdd->ap", slopes**2, sums[..., 1:, 1:])
+        sizes = slopes[:, None] * np.sqrt(np.einsum("apdd->apd", sums[..., 1:, 1:]))
+        squares *= squares > 1e-13 * np.square(sizes).sum(axis=2)
         spreads = np.where(n > 1, squares / (n - 1), (squares.sum(axis=1) / free)[:, None])
         if ends is not None:
             usual = squares[used].sum() / free[used].sum()

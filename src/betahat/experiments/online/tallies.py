@@ -23,7 +23,7 @@ from betahat.formula.evaluation import (
     learn_calls,
     numeric,
 )
-from betahat.formula.survey import LARGEST
+from betahat.formula.survey import LARGEST, SMALLEST
 from betahat.numeric.matrix import row_products
 
 # The text of each column that divides the rows, with None where it is missing.
@@ -254,7 +254,13 @@ def tally(
 
     columns = list(dict.fromkeys([*variants, *others, *columns_of(reading.texts)]))
     with crunching(source.n_rows * len(columns)):
-        return source.fold(columns, summarise, Tally.__add__)
+        total = source.fold(columns, summarise, Tally.__add__)
+    for text, size in zip(reading.texts, np.abs(total.ends).max(axis=1), strict=True):
+        if 0 < size <= SMALLEST and not reading.trimmed:
+            raise DataError(
+                f"The values of {text} are too small to be squared. Change their units."
+            )
+    return total
 
 
 def trimmed(reading: Reading, metric: Metric, fences: Mapping[str, tuple[float, float]]) -> Reading:

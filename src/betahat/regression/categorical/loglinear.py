@@ -11,7 +11,7 @@ import numpy as np
 from betahat.core.arrays import Array, Floats, Ints
 from betahat.core.charts import Chart
 from betahat.core.numbers import number, p_clause, percent
-from betahat.core.options import require_fraction
+from betahat.core.options import plain_options, require_fraction
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Facts, Page, Paragraph, Part, Table
@@ -35,6 +35,7 @@ _QUICK_WORK = 3e7
 _CELLS_SHOWN = 8
 
 
+@plain_options
 def loglinear(formula: str, data: Data) -> "LoglinearModel":
     """Fit a hierarchical log-linear model to a contingency table, as R's `MASS::loglm` does.
 

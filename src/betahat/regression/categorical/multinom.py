@@ -11,7 +11,7 @@ import numpy as np
 from betahat.core.arrays import Array, Floats
 from betahat.core.charts import Chart
 from betahat.core.numbers import number, p_clause, percent, row_count
-from betahat.core.options import require_flag, require_fraction
+from betahat.core.options import plain_options, require_flag, require_fraction
 from betahat.core.progress import working
 from betahat.core.threads import crunching
 from betahat.core.values import Cell, Columns, Facts, Page, Part, Table
@@ -33,6 +33,7 @@ from betahat.results.result import announced, call_text
 from betahat.results.supervised import Learner, Predictions, Procedure
 
 
+@plain_options
 def multinom(
     formula: str,
     data: Data,

@@ -165,7 +165,9 @@ class _Gatherer:
         typical = beta[0] if x.constant else 0
         eta = (eta - typical) / (np.abs(beta * self.reach)[x.constant :].max(initial=0) or 1)
         added = np.empty((4 + len(self.curved), x.size))
-        added[0], added[1], added[2] = r.working_residual / self.scale, squares, eta * eta
+        added[0], added[2] = r.working_residual / self.scale, eta * eta
+        # With weights the squares are regressed apart, and here they could only overflow.
+        added[1] = squares if r.working_weight is None else 0
         np.multiply(added[2], eta, out=added[3])
         x.dense.take(np.searchsorted(x.places, self.curved), axis=0, out=added[4:], mode="clip")
         if self.curved and not 1e-30 < self.reach[self.curved].min() <= self.reach.max() < 1e30:

@@ -41,8 +41,8 @@ class _Additions:
         total = left[0, 0]
         for j, column in enumerate(columns, 1):
             if left[j, j] > 1e-9 * self.sizes[column]:
-                gain, df = gain + left[0, j] ** 2 / left[j, j], df + 1
-                left = left - np.outer(left[j], left[j]) / left[j, j]
+                gain, df = gain + left[0, j] * (left[0, j] / left[j, j]), df + 1
+                left = left - np.outer(left[j], left[j] / left[j, j])
         df_error = model.df_residual - df
         if not df or df_error < 1:
             return math.nan, 0, math.nan, math.nan
