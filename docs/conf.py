@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 import betahat
-from betahat.results.result import Result
+from betahat.results.presented import Presented
 
 ROOT = Path(__file__).parents[1]
 
@@ -43,7 +43,7 @@ def _reference():
                 kind = "function" if inspect.isfunction(member) else "class"
                 yield _directive(kind, f"{name}.{public}")
     yield "## Results"
-    for cls in Result, *sorted(set(_kinds(Result)), key=lambda cls: cls.__name__):
+    for cls in Presented, *sorted(set(_kinds(Presented)), key=lambda cls: cls.__name__):
         name = f"{cls.__module__}.{cls.__name__}()"
         yield _directive("class", name, "   :members:", "   :show-inheritance:")
 

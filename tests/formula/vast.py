@@ -61,6 +61,18 @@ CASES = {
     "accents": (terms("x" + "\u0301\u0316" * 45_000), "more than 100 accents"),
     "k": (terms("s(x, k=1e9)", bh.gam), "at most 300"),
     "smooths": (terms(joined("+", "s(I(x+{i}), k=250)", 900), bh.gam), "at least 224,101"),
+    "many smooths": (terms(joined("+", "s(I(x+{i}))", 1_001), bh.gam), "the limit is 1,000"),
+    "curves in curves": (terms(nested("SSbiexp(@)", 40), bh.nls), "curves written out"),
+    "deep curves": (terms(nested("SSweibull(@)", 48), bh.nls), "curves written out"),
+    "many curves": (terms(joined("+", "exponential(x)", 5_000), bh.nls), "the limit is 100"),
+    "parameters": (terms(joined("+", "a{i} * x^{i}", 1_000), bh.nls), "over 2,000 parameters"),
+    "parts in scope": (
+        lambda: bh.step(
+            bh.lm("y ~ x", NARROW),
+            scope=joined("+", "x{i}", 60) + ":" + joined(":", "I(x+{i})", 11),
+        ),
+        "With their parts",
+    ),
     "scope": (lambda: bh.step(bh.lm("y ~ x", NARROW), scope="y ~ .^9"), "too many terms"),
 }
 _SPARE_BYTES, _SECONDS = 2 * 10**9, 2

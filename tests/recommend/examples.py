@@ -7,7 +7,7 @@ ITEMS = {"trials": [*range(20)], "kind": ["odd|small", "even"] * 10, "size": [*r
 
 
 def rated(**options):
-    return lambda d: bh.recommender(d, **NAMES, rating="k", repeats="mean", **options)
+    return lambda d: bh.recommender(d, **NAMES, rating="k", duplicates="mean", **options)
 
 
 EXAMPLES = {

@@ -131,7 +131,7 @@ def test_commands(command):
 def test_a_test_table_follows_the_rule_for_repeats():
     stale = TEST.with_columns(rating=1.0, time=-1.0)
     assert FIT.evaluate(pl.concat([TEST, stale])).tidy().equals(FIT.evaluate(TEST).tidy())
-    summed = bh.recommender(TRAIN, **NAMES, repeats="sum", method="item")
+    summed = bh.recommender(TRAIN, **NAMES, duplicates="sum", method="item")
     halves = pl.concat([TEST.with_columns(pl.col("rating") / 2)] * 2)
     assert summed.evaluate(halves).tidy().equals(summed.evaluate(TEST).tidy())
 

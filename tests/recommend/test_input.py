@@ -45,7 +45,7 @@ def test_every_fallback_is_flagged():
 
 @pytest.mark.parametrize(
     ("options", "rating"),
-    [({}, 2), ({"time": "day"}, 5), ({"repeats": "mean"}, 8 / 3), ({"repeats": "sum"}, 8)],
+    [({}, 2), ({"time": "day"}, 5), ({"duplicates": "mean"}, 8 / 3), ({"duplicates": "sum"}, 8)],
 )
 def test_repeated_ratings(options, rating):
     days = [datetime.date(2025, 1, day) for day in (1, 9, 3, 1, 1)]

@@ -3,10 +3,10 @@ import sys
 
 import numpy as np
 
+from betahat.core.characters import safe_text, width
 from betahat.core.charts import Chart
 from betahat.core.values import Facts, Finding, Page, Paragraph, Table
-from betahat.render.characters import width
-from betahat.render.text import TABLE_WIDTH, page_text, safe_text, table_text
+from betahat.render.text import TABLE_WIDTH, page_text, table_text
 
 EXPECTED = """\
 Linear regression

@@ -173,6 +173,12 @@ class NearestNeighbours(FeatureModel):
 
     _title: ClassVar[str] = "Nearest-neighbour"
 
+    def require_sound(self) -> None:
+        if not self.n == len(self.x) == len(self.y):
+            raise ValueError("The neighbours do not match the rows.")
+        if self.classes and not 0 <= self.y.min() <= self.y.max() < len(self.classes):
+            raise ValueError("A row is of an unknown class.")
+
     @cached_property
     def _places(self) -> _Places:
         return _Places(self.x)

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter
 
 from betahat.cli import (
     additive,
@@ -35,9 +35,9 @@ from betahat.cli import (
     workflow,
 )
 from betahat.cli.common import UNTIL_THE_END
+from betahat.core.characters import safe_text
 from betahat.core.errors import BetahatError, BetahatWarning
 from betahat.core.version import VERSION
-from betahat.render.characters import safe_text
 
 _HELP = """Statistical learning with R's answers: from a table to a fitted, checked model.
 
@@ -56,39 +56,26 @@ app = App(
     print_error=False,
     exit_on_error=False,
 )
-_AREAS = (
-    explore,
-    regression,
-    workflow,
-    smoothers,
-    additive,
-    pursuit,
-    nonlinear,
-    categorical,
-    discriminants,
-    borrowed,
-    trees,
-    boosting,
-    ensembles,
-    judging,
-    resampling,
-    clusters,
-    hierarchies,
-    projections,
-    classical,
-    planning,
-    experiments,
-    text,
-    recommending,
-    models,
-)
-_COMMANDS: list[Any] = [command for area in _AREAS for command in area.COMMANDS]
-for order, command in enumerate(_COMMANDS):
-    if isinstance(command, App):
-        command.sort_key = order
-        app.command(command)
-    else:
-        app.command(command, sort_key=order)
+_AREAS = {
+    "First look": (explore,),
+    "Regression": (regression, workflow, categorical),
+    "Curves": (smoothers, additive, pursuit, nonlinear),
+    "Classifiers, trees and ensembles": (discriminants, borrowed, trees, boosting, ensembles),
+    "Judging a model": (judging, resampling),
+    "Clusters and projections": (clusters, hierarchies, projections),
+    "Tests and experiments": (classical, planning, experiments),
+    "Text and recommenders": (text, recommending),
+    "Saved results": (models,),
+}
+for place, (title, areas) in enumerate(_AREAS.items()):
+    group = Group(title, sort_key=place)
+    commands: list[Any] = [command for area in areas for command in area.COMMANDS]
+    for order, command in enumerate(commands):
+        if isinstance(command, App):
+            command.group, command.sort_key = group, order
+            app.command(command)
+        else:
+            app.command(command, group=group, sort_key=order)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -80,19 +80,21 @@ class Output:
         json: Print glance, tidy and findings as JSON, in place of the summary.
         report: Write a self-contained HTML report to this file.
         plot: Write the figure to this PNG, SVG or PDF file.
+        export: Write the tables to this Markdown (.md) or LaTeX (.tex) file.
         save: Save the result to this file, for `betahat predict` and `betahat show`.
     """
 
     json: bool = False
     report: Path | None = None
     plot: Path | None = None
+    export: Path | None = None
     save: Path | None = None
 
     def deliver(
         self, inputs: "tuple[Path, ...]", compute: "Callable[[], Any]", augment: Path | None = None
     ) -> None:
         """Check the output paths before the work, then do it and write everything."""
-        require_separate(inputs, self.report, self.plot, self.save, augment)
+        require_separate(inputs, self.report, self.plot, self.export, self.save, augment)
         result = compute()
         with all_or_nothing():
             if augment:
@@ -103,6 +105,8 @@ class Output:
                 result.plot(path=self.plot)
             if self.report:
                 result.report(self.report)
+            if self.export:
+                result.export(self.export)
             if self.save:
                 result.save(self.save)
         print(result.to_json() if self.json else result)

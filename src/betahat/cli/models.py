@@ -9,9 +9,9 @@ from cyclopts import Parameter
 import betahat as bh
 from betahat.cli.analysis import rows_for
 from betahat.cli.common import OUTPUT, READING, DataFile, Output, Reading, require_separate
+from betahat.core.characters import safe_text
 from betahat.core.errors import OptionError, quoted
 from betahat.core.progress import working
-from betahat.render.characters import safe_text
 
 Names = Annotated[
     list[str] | None,

@@ -11,8 +11,8 @@ from cyclopts import Parameter
 import betahat as bh
 from betahat.cli.classical import Figures, figures
 from betahat.cli.common import OUTPUT, READING, DataFile, Output, Reading, require_separate
+from betahat.core.characters import safe_text
 from betahat.core.errors import OptionError, listed
-from betahat.render.characters import safe_text
 
 
 @Parameter(name="*")

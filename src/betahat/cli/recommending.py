@@ -68,7 +68,7 @@ def recommender(
     time: str | None = None,
     method: Method | None = None,
     items: str | None = None,
-    repeats: Literal["last", "mean", "sum"] = "last",
+    duplicates: Literal["last", "mean", "sum"] = "last",
     limits: tuple[float, float] | None = None,
     profiles: str | None = None,
     features: Many = None,
@@ -89,7 +89,7 @@ def recommender(
         time: The column that says when, for repeated ratings and for a split by time.
         method: By default hybrid, or implicit without ratings.
         items: A table with each item's title, and for content its features.
-        repeats: Which of a user's ratings of one item counts.
+        duplicates: Which of a user's ratings of one item counts.
         limits: The lowest and the highest possible rating.
         profiles: A table with the features that each user wants.
         features: The columns of the items to use. By default all but ids and the title.
@@ -100,7 +100,7 @@ def recommender(
     source = reading.open(data, user, item)
     listed, given = (reading.beside.open(x, user, item) if x else None for x in (items, profiles))
     options: dict[str, Any] = {"user": user, "item": item, "rating": rating, "time": time}
-    options |= {"method": method, "repeats": repeats, "limits": limits, "scale": scale}
+    options |= {"method": method, "duplicates": duplicates, "limits": limits, "scale": scale}
     options |= {"items": listed, "profiles": given, "language": language, **asdict(tuning)}
     for name, names in ("features", features), ("tags", tags), ("text", text):
         options[name] = split_names(names, listed or source)

@@ -36,7 +36,7 @@ def search(
     """
     if (query is None) == (queries is None):
         raise OptionError("Give either a query in quotes, or a file of them with --queries.")
-    source = open_text(queries, None, reading) if queries else None
+    source = open_text(queries, None, reading, aside=[...]) if queries else None
     listing.deliver(
         (index,),
         lambda: _index(index).search(source or query, k, explain=True),
@@ -67,7 +67,7 @@ def add(
     if not output.save:
         raise OptionError("Name a file for the larger index with --save.")
     old = _index(index)
-    source = open_text(data, old.vocabulary.column, reading, known=True)
+    source = open_text(data, old.vocabulary.column, reading, known=True, aside=[old.ids.name])
     output.deliver((index, *source.origin.files), lambda: old.add(source))
 
 
@@ -93,11 +93,12 @@ def evaluate(
         discount: log2 divides by log2(rank + 1), and original leaves ranks 1 and 2 whole.
         depth: The hits that MAP and the reciprocal rank look at.
     """
-    asked, judged = open_text(queries, None, reading), reading.open(judgments)
+    searcher, asked = _index(index), open_text(queries, None, reading, aside=[...])
+    judged = reading.open(judgments, searcher.ids.name, "query", *asked.names)
     options = {"k": k, "gain": gain, "discount": discount, "depth": depth}
     output.deliver(
         (index, *asked.origin.files, *judged.origin.files),
-        lambda: _index(index).evaluate(asked, judged, **options),
+        lambda: searcher.evaluate(asked, judged, **options),
     )
 
 

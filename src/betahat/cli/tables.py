@@ -35,10 +35,11 @@ class Listing:
         source: "Source | None" = None,
     ) -> None:
         """`empty` is what to say of a table with no rows, and `source` is a table that was read."""
+        from betahat.core.characters import safe_text
         from betahat.data.files.writer import write_file
         from betahat.data.opening import polars_frame
         from betahat.render.json import result_json
-        from betahat.render.text import listing_text, safe_text
+        from betahat.render.text import listing_text
 
         files, findings = (source.origin.files, source.origin.findings) if source else ((), ())
         require_separate((*inputs, *files), self.output)

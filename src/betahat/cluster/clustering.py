@@ -90,6 +90,10 @@ class Clustering(OfPoints):
 
     _plot_kinds: ClassVar[tuple[str, ...]] = ("clusters", "components", "3d", "profile")
 
+    def require_sound(self) -> None:
+        if self.members.max(initial=0) > self.members.size:
+            raise ValueError("There are more clusters than rows.")
+
     @property
     @abstractmethod
     def _title(self) -> str: ...

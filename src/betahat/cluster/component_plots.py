@@ -5,10 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from betahat.core.arrays import Floats, Ints
-from betahat.core.charts import Axis, Bars, Chart, Heatmap, Layer, Line, Panel, Rule, Segments
+from betahat.core.charts import (
+    Axis,
+    Bars,
+    Chart,
+    Heatmap,
+    Layer,
+    Line,
+    Panel,
+    Points,
+    Rule,
+    Segments,
+)
 from betahat.core.numbers import percent
 
 _BARS, _ARROWS, _TERMS, _COMPONENTS = 20, 15, 30, 8
+# Among many columns, arrows under this share of the longest would pile their names at the origin.
+_SHORTEST = 0.15
 
 
 def strongest(loadings: Floats, count: int) -> Ints:
@@ -38,10 +51,14 @@ def biplot(
     reach: float | None,
     note: str,
 ) -> Chart:
-    """`arrows` has each column's place on two components. The longest is stretched to `reach`."""
+    """`arrows` has each column's place on two components. The longest reaches `reach` or more."""
     lengths = np.hypot(*arrows.T)
-    drawn = np.sort(np.argsort(-lengths, kind="stable")[: min(_ARROWS, np.count_nonzero(lengths))])
-    x, y = arrows[drawn].T * (reach / lengths.max() if reach and drawn.size else 1.0)
+    least = _SHORTEST * lengths.max() if len(terms) > _ARROWS else 0
+    count = min(_ARROWS, np.count_nonzero(lengths > least))
+    drawn = np.sort(np.argsort(-lengths, kind="stable")[:count])
+    x, y = arrows[drawn].T
+    if reach and count:
+        x, y = arrows[drawn].T * max(reach / lengths.max(), _room(arrows[drawn], points))
     segments = Segments(0 * x, 0 * y, x, y, texts=[terms[j] for j in drawn])
     across, up = (Axis(f"{name} ({percent(x)} of the variance)") for name, x in shares.items())
     caption = "An arrow points to where its column is high."
@@ -51,6 +68,13 @@ def biplot(
         caption += f" The {drawn.size} longest of {len(terms):,} arrows are drawn."
     panel = Panel("Biplot", across, up, [*points, segments], equal_scales=True)
     return Chart("Biplot", [panel], caption + note)
+
+
+def _room(arrows: Floats, layers: Sequence[Layer]) -> float:
+    """The stretch at which the first arrow nears the edge of the points."""
+    places = [np.column_stack([x.x, x.y]) for x in layers if isinstance(x, Points)]
+    extent = np.nanmax(np.abs(np.vstack([np.zeros(2), *places])), axis=0)
+    return float(0.85 * extent.max() / np.abs(arrows).max())
 
 
 def loadings_chart(terms: Sequence[str], rotation: Floats) -> Chart:

@@ -61,6 +61,10 @@ class Hierarchy(OfPoints):
 
     _plot_kinds: ClassVar[tuple[str, ...]] = ("dendrogram",)
 
+    def require_sound(self) -> None:
+        if not self.n == self.tree.n == self.tree.gaps.size + 1 == self.tree.heights.size + 1:
+            raise ValueError("The merges do not match the rows.")
+
     @property
     def heights(self) -> Floats:
         """The height of each merge, from the first to the last."""

@@ -3,9 +3,14 @@
 import difflib
 from collections.abc import Iterable
 
+from betahat.core.characters import safe_text
+
 
 class BetahatError(Exception):
     """The base of every error that input can cause."""
+
+    def __str__(self) -> str:
+        return safe_text(super().__str__(), keep_newlines=True)
 
 
 class DataError(BetahatError):

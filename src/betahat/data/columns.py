@@ -16,6 +16,7 @@ import numpy as np
 
 from betahat.core.arrays import Array, Floats, Ints
 from betahat.core.errors import DataError
+from betahat.core.options import as_number
 
 Level: TypeAlias = str | int | float | bool
 TRUTH_LEVELS = (False, True)
@@ -102,7 +103,9 @@ def level_text(level: Level) -> str:
         return level
     if isinstance(level, bool):
         return "TRUE" if level else "FALSE"
-    return str(int(level)) if level % 1 == 0 and abs(level) < 2**64 else f"{level:.15g}"
+    if level % 1 == 0 and abs(level) < 2**64:
+        return str(int(level))
+    return f"{as_number(level) if isinstance(level, int) else level:.15g}"
 
 
 def _alphabetical(level: Level) -> tuple[bool, float, str, str, str]:

@@ -77,9 +77,9 @@ def open_documents(
     return Documents(source, column)
 
 
-def new_documents(data: Data, column: str) -> Documents:
+def new_documents(data: Data, column: str, id: str | None = None) -> Documents:
     """Documents for a model that learnt from `column`. A string may be one document."""
-    source = as_source(_listed(data), column, known=True)
+    source = as_source(_listed(data), column, known=True, aside=[id])
     if column not in source and (source.origin.folder or len(source.names) == 1):
         return _unnamed(source, source.names[-1])
     return Documents(source, source.resolve(column))
@@ -117,28 +117,33 @@ def _listed(data: Data) -> Data:
     return [data] if isinstance(data, str) and not names_files(data) else data
 
 
+def _table(path: Any, *ids: object) -> Source:
+    return open_source(path, ids)
+
+
 def open_path(
     path: Any,
     column: object,
     *,
     known: bool = False,
     aside: Iterable[object] = (),
-    table: Callable[[Any], Source] = open_source,
+    table: Callable[..., Source] = _table,
     encoding: str | None = None,
 ) -> Source:
     """A folder or a table; or a .txt file's lines, unless a column is named.
 
     A column that is `known` from a model, or set `aside` for ids or labels, makes such a file a
-    table only if the file has it.
+    table only if the file has it. The first of `aside` is that of ids, or None.
     """
     from betahat.data.files.folders import is_plain, open_texts
 
+    id, *others = aside or [None]
     if not os.path.isdir(as_path(path)) or path == "":  # noqa: PTH112
         if not is_plain(as_path(path)) or (column is not None and not known):
-            return table(path)
-        names = [x for x in (column, *aside) if isinstance(x, str) and x not in (FILE, FOLDER)]
+            return table(path, id)
+        names = [x for x in (column, id, *others) if isinstance(x, str) and x not in (FILE, FOLDER)]
         with suppress(DataError):
-            if names and names[0] in (source := table(path)):
+            if names and names[0] in (source := table(path, id)):
                 return source
     return open_texts(path, encoding)
 
@@ -146,7 +151,7 @@ def open_path(
 def open_for(
     model: Any,
     path: Any,
-    table: Callable[..., Source] = lambda path, *ids: open_source(path, ids),
+    table: Callable[..., Source] = _table,
     encoding: str | None = None,
 ) -> Source:
     """New data for a model. One that reads text takes a folder or a file of lines too."""

@@ -42,7 +42,7 @@ def read(
     with working("Reading the file"):
         options: dict[str, Any] = {"separator": separator, "decimal": decimal, "encoding": encoding}
         options |= {"sheet": sheet, "dates": dates, "sample": sample}
-        source = open_file(path, stream=None if sample else False, **options)
+        source = open_file(path, stream=False if sample is None else None, **options)
         frame: pl.DataFrame = source.frame()
         if source.origin.problems:
             raise DataError(next(iter(source.origin.problems.values())))

@@ -84,7 +84,7 @@ def classifier(
         )
     limits = Limits(min_documents, max_share, max_terms)
     with working("Reading the documents"):
-        given = open_documents(data, column, aside=[label])
+        given = open_documents(data, column, aside=[None, label])
         require_room_for("terms", given.source)
         target, rows, name = _labelled(given, label)
         source, classes = target.frame.source, target.classes

@@ -159,7 +159,8 @@ class TextClassifier(Learner):
             ),
         ]
         lead = (
-            f"The model tells {len(names)} classes of {self.response} apart, from {n:,} documents."
+            f"The model has learnt {len(names)} classes of {self.response} from {n:,} documents. "
+            "How well it tells them apart is not measured here: cross_validate does that."
         )
         return Page("Text classifier", self.formula, parts, self.findings, lead)
 

@@ -48,7 +48,7 @@ def queries_of(given: Any, judgments: Source | None = None) -> Queries:
 
 def _texts_in(given: Any) -> Documents:
     """Queries can be as short as their ids, so a column called text comes first."""
-    source = as_source(given, None)
+    source = as_source(given, None, aside=[...])
     try:
         return open_documents(source, TEXT if TEXT in source else None)
     except OptionError:

@@ -13,7 +13,7 @@ from betahat.core.errors import DataError, OptionError, quoted
 from betahat.core.numbers import number, percent
 from betahat.core.options import require_choice, require_count
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
-from betahat.data.documents import column_named
+from betahat.data.documents import as_source, column_named
 from betahat.data.ids import Ids, coded, several
 from betahat.data.opening import Frame, as_frame, open_source
 from betahat.data.source import Source, require_rows
@@ -43,8 +43,9 @@ def judged(
     require_count("k", k)
     require_count("depth", depth)
     require_choice("discount", discount, DISCOUNTS)
-    table = _as_table(judgments, index.ids.name)
-    asked = queries_of(Path(queries) if isinstance(queries, str) else queries, table)
+    given = as_source(queries, None, aside=[...]) if isinstance(queries, str | Path) else queries
+    table = _as_table(judgments, index.ids.name, given.names if isinstance(given, Source) else ())
+    asked = queries_of(given, table)
     assert asked.ids is not None
     lists, items, gains, lost = _judgments(table, asked.ids, index.ids, gain)
     kept, lists = np.unique(lists, return_inverse=True)
@@ -71,7 +72,7 @@ def judged(
     )
 
 
-def _as_table(judgments: Any, name: str) -> Source:
+def _as_table(judgments: Any, name: str, of_queries: Sequence[str]) -> Source:
     if isinstance(judgments, Mapping) and not (name in judgments and len(judgments) > 1):
         rows = [
             (query, document, gain)
@@ -81,7 +82,7 @@ def _as_table(judgments: Any, name: str) -> Source:
             ).items()
         ]
         judgments = {x: [row[i] for row in rows] for i, x in enumerate((QUERY, name, "gain"))}
-    require_rows(table := open_source(judgments))
+    require_rows(table := open_source(judgments, (name, QUERY, *of_queries)))
     return table
 
 

@@ -14,7 +14,7 @@ from betahat.core.numbers import number
 from betahat.core.options import require_count, require_flag
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Page, Part, Table
-from betahat.data.documents import Documents
+from betahat.data.documents import Documents, new_documents
 from betahat.data.ids import Ids
 from betahat.data.opening import Data, Frame, as_frame
 from betahat.data.source import Texts
@@ -210,7 +210,7 @@ class Index(OfDocuments):
 
         old = self.vocabulary
         with working("Indexing"):
-            documents = old.opened(new)
+            documents = new_documents(new, old.column, self.ids.name)
             ids = self.ids + self._new_ids(documents)
             bags, excerpts = read_documents(documents, old.analyser)
             terms, counts = appended(old.terms, old.positions, bags)

@@ -10,7 +10,7 @@ from betahat.core.arrays import Floats, Ints
 from betahat.core.charts import Axis, Bars, Chart, Panel
 from betahat.core.errors import DataError, OptionError, quoted
 from betahat.core.numbers import number, percent, row_count
-from betahat.core.options import require_count, require_flag
+from betahat.core.options import plain_options, require_count, require_flag
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.data.documents import new_documents, open_documents
@@ -30,6 +30,7 @@ _KINDS = ("negative", "neutral", "positive")
 _SHOWN = 10
 
 
+@plain_options
 def sentiment(
     data: Data,
     *,
@@ -59,7 +60,8 @@ def sentiment(
     >>> import betahat as bh
     >>> bh.text.sentiment(["A good film.", "It is not good.", "It is on at six."]).scores
     array([ 1.9, -1.9,  0. ])
-    >>> bh.text.sentiment(["Las camas son buenas"], lexicon={"bueno": 1, "malo": -1}).scores
+    >>> words = {"bueno": 1, "malo": -1}
+    >>> bh.text.sentiment(["Las camas son buenas"], language="es", lexicon=words).scores
     array([1.])
     """
     options: dict[str, Any] = {"column": column, "id": id, "language": language, "stem": stem}

@@ -12,7 +12,7 @@ from betahat.core.arrays import Floats, Ints
 from betahat.core.charts import Axis, Chart, Heatmap, Panel
 from betahat.core.errors import OptionError
 from betahat.core.numbers import number, percent, row_count
-from betahat.core.options import require_choice, require_count
+from betahat.core.options import plain_options, require_choice, require_count
 from betahat.core.progress import report_stage, working
 from betahat.core.threads import serial_blas
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
@@ -44,6 +44,7 @@ _NAMES = {
 _SHOWN, _PANELS, _DOCUMENTS_DRAWN, _MANY_DOCUMENTS = 10, 12, 30, 100
 
 
+@plain_options
 def topics(
     data: Data,
     k: int = 10,

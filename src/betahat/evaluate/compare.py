@@ -16,7 +16,7 @@ from betahat.data.opening import open_source
 from betahat.data.source import Source
 from betahat.evaluate.cross_validate import require_room_to_fold, scheme, score_chart
 from betahat.evaluate.plan import Options, Plan, Trial
-from betahat.evaluate.scores import HEADINGS, FoldScores, best_of
+from betahat.evaluate.scores import HEADINGS, IN_A_SENTENCE, FoldScores, best_of
 from betahat.formula.holding import require_room_for
 from betahat.formula.response import target_of
 from betahat.formula.specification import specify
@@ -293,7 +293,7 @@ class ModelComparison(Result):
         }
 
     def _lead(self) -> str:
-        best = f"{self.names[0]} has the best held-out {HEADINGS[self.metric]}, "
+        best = f"{self.names[0]} has the best held-out {IN_A_SENTENCE[self.metric]}, "
         best += f"{number(self.scores[0][self.metric], 3)}."
         p = np.asarray(self._tidy()["p_value"], dtype=float)
         if close := [name for name, x in zip(self.names[1:], p[1:], strict=True) if not x < 0.05]:

@@ -17,7 +17,7 @@ from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.data.opening import Frame, frame_beside
 from betahat.data.source import Source
 from betahat.evaluate.plan import Options, Plan, Trial
-from betahat.evaluate.scores import HEADINGS, FoldScores, best_of
+from betahat.evaluate.scores import HEADINGS, IN_A_SENTENCE, FoldScores, best_of
 from betahat.formula.holding import require_room_for
 from betahat.results.refitting import procedure_of, quietly
 from betahat.results.result import NOT_SAVED, Result, call_text
@@ -257,13 +257,13 @@ class CrossValidation(Result):
         headers = {"term": "", "estimate": "Estimate", "std_error": "Std. error"}
         headers |= {"conf_low": "2.5%", "conf_high": "97.5%"}
         parts: list[Part] = [Facts("", self.scheme), Table("On held-out rows", columns, headers)]
-        figure = f"{HEADINGS[self.metric]} on held-out rows is {number(best[self.metric], 3)}"
-        lead = f"{figure}."
+        figure = f"{IN_A_SENTENCE[self.metric]} on held-out rows is {number(best[self.metric], 3)}"
+        lead = f"The {figure}."
         if label := self.labels[self.winner]:
             tried = {metric: [x[metric] for x in self.scores] for metric in best.metrics}
             parts.insert(1, Table("Options tried", {"": list(self.labels), **tried}, HEADINGS))
             parts.insert(2, Facts("", [(f"Best by {HEADINGS[self.metric]}", label)]))
-            lead = f"With the best options, {label}, {figure}."
+            lead = f"With the best options, {label}, the {figure}."
         return Page(f"Cross-validation of {self.model}", self.formula, parts, self.findings, lead)
 
     def _charts(self, kind: str | None) -> Sequence[Chart]:

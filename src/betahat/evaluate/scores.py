@@ -25,6 +25,8 @@ HEADINGS |= {
     "mae": "MAE",
     "r_squared": "R²",
 }
+IN_A_SENTENCE = {name: x if x.isupper() else x.lower() for name, x in HEADINGS.items()}
+IN_A_SENTENCE["brier"] = "Brier score"
 # A model that is certain and wrong would otherwise have an infinite loss.
 _LEAST_CHANCE = 1e-15
 

@@ -135,7 +135,10 @@ class MeanInterval(Means):
         }
 
     def _page(self) -> Page:
-        lead = f"Each mean has its own {percent(self.level)} interval."
+        means = sorted(zip((x[0] for x in self._estimates), self.names, strict=True))
+        low, high = (f"{number(mean)} for {name}" for mean, name in (means[0], means[-1]))
+        lead = f"The means run from {low} to {high}. "
+        lead += f"Each has its own {percent(self.level)} interval."
         if len(self.names) == 1:
             interval = self._question.interval(*self.conf_int)
             lead = f"The mean of {self.names[0]} is {number(self.estimate)} ({interval})."

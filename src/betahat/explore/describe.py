@@ -217,7 +217,23 @@ class Description(Result):
         share = percent(whole["n_missing"] / (self.n * whole["n_columns"]))
         size += f" Missing cells: {whole['n_missing']:,} ({share})."
         title = f"Description by {self.by}" if self.by else "Description"
-        return Page(title, size, list(self._tables()), self.findings)
+        return Page(title, size, list(self._tables()), self.findings, self._lead())
+
+    def _lead(self) -> str:
+        gaps = dict.fromkeys(self.figures["term"], 0)
+        for name, count in zip(self.figures["term"], self.figures["missing"], strict=True):
+            gaps[name] += count or 0
+        worst = max(gaps, key=gaps.__getitem__)
+        rows = "one row" if self.n == 1 else f"{self.n:,} rows"
+        if not gaps[worst]:
+            return f"No value is missing in the {rows}."
+        incomplete = sum(map(bool, gaps.values()))
+        if incomplete == 1:
+            return f"Only {worst} has missing values: {gaps[worst]:,} in the {rows}."
+        return (
+            f"Values are missing in {incomplete:,} of the {len(gaps):,} columns. The most are in "
+            f"{worst}: {gaps[worst]:,} in the {rows}."
+        )
 
     def _charts(self, kind: str | None) -> Sequence[Chart]:
         kinds = self._kinds

@@ -233,4 +233,6 @@ def _columns(variable: Variable, value: Array, full: bool) -> Array:
 
 
 def _interact(fast: Array, slow: Array) -> Array:
-    return (slow[:, None] * fast).reshape(len(slow) * len(fast), fast.shape[1])
+    # Only new rows can overflow, and their predictions are then refused.
+    with np.errstate(over="ignore", invalid="ignore"):
+        return (slow[:, None] * fast).reshape(len(slow) * len(fast), fast.shape[1])

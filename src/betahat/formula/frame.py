@@ -1,5 +1,6 @@
 """The model frame: a source seen through a design, to fold or map over as `Rows`."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -22,7 +23,7 @@ from betahat.formula.holding import require_room_for
 from betahat.formula.parser import parse_expression
 from betahat.formula.rows import Recipe, Recoding, Rows
 from betahat.formula.specification import PerRow, Specification, per_row, specify, with_offset
-from betahat.formula.survey import Survey, survey
+from betahat.formula.survey import Survey, require_squarable, survey
 from betahat.formula.terms import Product
 from betahat.formula.variables import Factor, Numeric, Variable
 
@@ -294,7 +295,28 @@ def frame_of(
     frame = ModelFrame(source, specification, found, recipe, cluster)
     if weights:
         _require_weights(frame, weights)
+    _require_squarable_products(frame)
     return frame
+
+
+def _require_squarable_products(frame: ModelFrame) -> None:
+    """An interaction, or a weighted column, may be too extreme although its parts are not."""
+    variables, weights = frame.survey.variables, frame.recipe.weights
+
+    def digits(text: str) -> float:
+        own = variables.get(text)
+        size = max(-min(own.low), max(own.high)) if isinstance(own, Numeric) else 1
+        return math.log10(size or 1)
+
+    def require(text: str, power: float) -> None:
+        require_squarable(text, 10 ** min(max(power, -300), 300))
+
+    products = () if frame.design.gaps else frame.specification.products
+    for product in ((frame.specification.response,), *products):
+        if len(product) > 1 or weights:
+            require(text := ":".join(product), power := sum(map(digits, product)))
+            if weights:
+                require(f"{text} * sqrt({weights})", power + digits(weights) / 2)
 
 
 def _require_weights(frame: ModelFrame, text: str) -> None:

@@ -1,6 +1,7 @@
 """A formula matched to a table's columns, before any row is read."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, TypeAlias
@@ -9,6 +10,7 @@ import numpy as np
 
 from betahat.core.arrays import Floats
 from betahat.core.errors import DataError, FormulaError, OptionError
+from betahat.core.options import as_number
 from betahat.core.values import Finding
 from betahat.data.source import Source
 from betahat.formula.evaluation import Learnt, columns_of, evaluate, learn_calls, numeric
@@ -146,7 +148,8 @@ def per_row(option: str, value: PerRow, source: Source) -> tuple[str | None, Sou
         ).text, source
     values = np.array(source.aligned(value, option))
     if values.dtype == object and all(x is None or isinstance(x, int | float) for x in values.flat):
-        values = values.astype(float)
+        with suppress(OverflowError):
+            values = values.astype(float)
     if values.shape != (source.n_rows,):
         raise OptionError(
             f"The option {option} must be a column's name, or have one value for each of the "
@@ -159,7 +162,7 @@ def per_row(option: str, value: PerRow, source: Source) -> tuple[str | None, Sou
 def row_values(option: str, value: PerRow, source: Source, known: Learnt) -> Floats:
     """Such an option as numbers. A single number stands for every row."""
     if isinstance(value, int | float):
-        return np.full(source.n_rows, float(value))
+        return np.full(source.n_rows, as_number(value))
     text, source = per_row(option, value, source)
     assert text is not None
     known = {**learn_calls([text], source), **known}

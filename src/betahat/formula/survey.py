@@ -181,13 +181,17 @@ def _survey_block(
     return _Partial(summaries, kept.size, int(lacking.sum()), Counter(missing), signature, dates)
 
 
-def _numeric(text: str, summary: _Range, n: int) -> Numeric:
-    size = max(-min(summary.low), max(summary.high))
+def require_squarable(text: str, size: float) -> None:
     if size >= LARGEST or 0 < size <= SMALLEST:
         raise DataError(
             f"The values of '{text}' are about {size:.0e} in size, too extreme for their squares "
             "to be computed. Change their units."
         )
+
+
+def _numeric(text: str, summary: _Range, n: int) -> Numeric:
+    for low, high in zip(summary.low, summary.high, strict=True):
+        require_squarable(text, max(-low, high))
     means = (total / n for total in summary.total)
     centres = tuple(map(_centre, summary.low, means, summary.high))
     return Numeric(summary.suffixes, summary.low, summary.high, centres)

@@ -121,9 +121,11 @@ def page(engine: Engine, catalogue: Catalogue, n_dropped: int, findings: Sequenc
         Paragraph("To see how it does on held-out ratings, beside popularity, use evaluate.")
     ] * bool(n)
     subtitle = f"{ratings.users.name} by {ratings.items.name}"
-    return Page(
-        TITLES[base.settings.method], subtitle, parts, findings, f"The recommender knows {sizes}."
-    )
+    lead = f"The recommender knows {sizes}."
+    if n:
+        lead += f" It has {percent(own['density'])} of their pairs to go on."
+        lead += " How well it recommends is not measured here: evaluate does that."
+    return Page(TITLES[base.settings.method], subtitle, parts, findings, lead)
 
 
 def chart(base: Base, catalogue: Catalogue) -> Chart:

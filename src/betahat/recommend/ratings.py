@@ -29,7 +29,7 @@ class Ratings:
     time: str | None = None
     times: Floats | None = None
     wide: bool = False
-    repeats: str = "last"
+    duplicates: str = "last"
 
     def require_sound(self) -> None:
         if self.matrix.shape != (len(self.users), len(self.items)) or not len(self.items):

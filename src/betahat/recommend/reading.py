@@ -31,7 +31,7 @@ def _times(source: Source, name: str) -> Floats:
 
 
 def read_ratings(
-    source: Source, user: Any, item: Any, rating: Any, time: Any, repeats: str
+    source: Source, user: Any, item: Any, rating: Any, time: Any, duplicates: str
 ) -> tuple[Ratings, int, list[Finding]]:
     """The ratings, the rows that were left out, and what reading them showed."""
     require_rows(source)
@@ -65,13 +65,13 @@ def read_ratings(
             None if times is None else times[complete],
         )
     given = keys.size
-    keys, values, times = _distinct(keys, values, times, "sum" if rating is None else repeats)
+    keys, values, times = _distinct(keys, values, times, "sum" if rating is None else duplicates)
     starts = keys.searchsorted(np.arange(len(user_ids) + 1) * len(item_ids))
     matrix = sparse.from_rows(values, keys % len(item_ids), starts, len(item_ids))
     findings = [
         *source.origin.findings,
         *lost_rows(lost, given, "They lack a user, an item or a rating."),
-        *_repeated(given - keys.size, names, repeats),
+        *_repeated(given - keys.size, names, duplicates),
     ]
     if rating is None and (unused := [x for x in source.names if RATING_NAMES.fullmatch(x)]):
         message = (
@@ -88,7 +88,7 @@ def read_ratings(
             names.get("rating"),
             names.get("time"),
             times,
-            repeats=repeats,
+            duplicates=duplicates,
         ),
         lost,
         findings,
@@ -112,15 +112,15 @@ def _distinct(
     return keys[lasts], own, None if times is None else times[order[lasts]]
 
 
-def _repeated(count: int, names: dict[str, str], repeats: str) -> Iterator[Finding]:
+def _repeated(count: int, names: dict[str, str], duplicates: str) -> Iterator[Finding]:
     if count and "rating" in names:
         last = (
             f"The latest by {names['time']} counts." if "time" in names else "The last row counts."
         )
-        rule = {"last": last, "mean": "Their mean counts.", "sum": "Their sum counts."}[repeats]
+        rule = {"last": last, "mean": "Their mean counts.", "sum": "Their sum counts."}[duplicates]
         yield Finding(
             "repeated_ratings",
             f"In {count:,} of the rows, a user rates an item again. {rule}",
-            "The option repeats can be 'last', 'mean' or 'sum'.",
+            "The option duplicates can be 'last', 'mean' or 'sum'.",
             "note",
         )

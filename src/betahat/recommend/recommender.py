@@ -37,7 +37,7 @@ def recommender(
     time: str | None = None,
     method: Method | None = None,
     items: Data | None = None,
-    repeats: Literal["last", "mean", "sum"] = "last",
+    duplicates: Literal["last", "mean", "sum"] = "last",
     limits: tuple[float, float] | None = None,
     damping: float = 5,
     neighbours: int = 40,
@@ -71,7 +71,7 @@ def recommender(
         time: The column that says when, for repeated ratings and for a split by time.
         method: By default "hybrid", or "implicit" without ratings.
         items: A row for each item, with its title, and for "content" its features.
-        repeats: Which of a user's ratings of one item counts.
+        duplicates: Which of a user's ratings of one item counts.
         limits: The lowest and the highest possible rating. By default, those in the data.
         damping: A bias is shrunk as if it had this many more ratings, all at the mean.
         neighbours: The most neighbours in an estimate.
@@ -99,7 +99,7 @@ def recommender(
     ['Alien', 'Amélie']
     """
     options = {name: value for name, value in locals().items() if name != "data"}
-    require_choice("repeats", repeats, ("last", "mean", "sum"))
+    require_choice("duplicates", duplicates, ("last", "mean", "sum"))
     require_choice("method", method, (None, *TITLES))
     require_flag("scale", scale is None or scale)
     of_content = [name for name in _OF_CONTENT if options[name] is not None]
@@ -124,7 +124,9 @@ def recommender(
             ratings, n_dropped, listed = Ratings.none(*names), 0, source
             findings = [*source.origin.findings]
         else:
-            ratings, n_dropped, findings = read_ratings(source, user, item, rating, time, repeats)
+            ratings, n_dropped, findings = read_ratings(
+                source, user, item, rating, time, duplicates
+            )
         own: dict[str, Any] = {field.name: options[field.name] for field in fields(Settings)}
         usual = "hybrid" if ratings.rated and ratings.matrix.data.std() else "implicit"
         own["method"] = method or usual

@@ -56,10 +56,12 @@ def other_ratings(ratings: Ratings, table: Source) -> Held:
     user, item = ratings.users.name, ratings.items.name
     if ratings.wide and item not in table:
         own = user if user in table else None
-        test, _, findings = read_ratings(table, own, None, None, None, ratings.repeats)
+        test, _, findings = read_ratings(table, own, None, None, None, ratings.duplicates)
     else:
         time = ratings.time if ratings.time and ratings.time in table else None
-        test, _, findings = read_ratings(table, user, item, ratings.rating, time, ratings.repeats)
+        test, _, findings = read_ratings(
+            table, user, item, ratings.rating, time, ratings.duplicates
+        )
     users, items = (
         np.where((at := known.positions(ids)) < 0, len(known) + np.arange(at.size), at)[cells]
         for known, ids, cells in (

@@ -18,7 +18,8 @@ def require_enough_rows(frame: ModelFrame, n: int, rank: int | None = None) -> N
     """Refuse a model that has more coefficients than the rows can determine.
 
     Before the rank is known, only a model without interactions is sure to be too large: empty
-    cells can make an interaction much smaller than its number of columns.
+    cells can make an interaction much smaller than its number of columns. In a fold, the columns
+    beyond what the rows determine are aliased.
     """
     design = frame.design
     if rank is None:
@@ -26,7 +27,7 @@ def require_enough_rows(frame: ModelFrame, n: int, rank: int | None = None) -> N
             len(s) for t, s in zip(design.terms, design.spans, strict=True) if len(t.full) == 1
         ]
         rank = max(widths, default=0) + design.intercept
-    if rank >= n and design.width > n:
+    if rank >= n and design.width > n and not frame.source.resampled:
         dropped = frame.survey.n_dropped
         rows = f"{n:,} complete rows (of {n + dropped:,})" if dropped else f"{n:,} rows"
         raise FitError(

@@ -167,6 +167,10 @@ class Likelihood:
         """Whether a step of this squared size, in standard errors, would change no figure."""
         return size <= min(max(1e-20 * self.n**2, 1e-16), 1e-7) and movement < 1e-6
 
+    def exhausted(self, size: float) -> bool:
+        """Whether to stop at a step of this squared size, where there is no optimum to reach."""
+        return size < 1e-8
+
     def flat_start(self) -> Floats:
         """Coefficients that give about the mean response in every row."""
         beta = np.zeros(self.frame.design.width)
@@ -287,7 +291,7 @@ def maximise(
                 size < 1 and movement < 0.1 if rough else likelihood.negligible(size, movement)
             )
             converged = settled or last <= size < 1e-10
-        if converged or (direction is not None and size < 1e-8):
+        if converged or (direction is not None and likelihood.exhausted(size)):
             break
         if movement > _WILD_MOVEMENT and direction is None and sums.pearson > sums.deviance:
             step = damped_step(likelihood, beta, kept)

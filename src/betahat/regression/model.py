@@ -220,8 +220,7 @@ class Regression(Supervised):
         if self.frame is None or not self.has_residuals:
             return page
         checks = self.check()
-        first_chart = len(self._page().parts)
-        parts = [*page.parts[:first_chart], *checks.tables, *page.parts[first_chart:]]
+        parts = checks.around(page.parts)
         known = {finding.code for finding in page.findings}
         findings = [*page.findings, *(f for f in checks.findings if f.code not in known)]
         return replace(

@@ -87,11 +87,18 @@ def scope_of(
         raise OptionError(f"The keys of scope are 'lower' and 'upper', but it has {list(limits)}.")
     own = frame.specification.products
     known = {frozenset(product): product for product in own}
+    present = set(known)
 
     def closed(products: Sequence[Product]) -> list[Product]:
-        new = [x for x in products if x not in own and frozenset(x) not in map(frozenset, own)]
-        both = [*(part for product in new for part in _subproducts(product)), *products]
-        return [known.setdefault(frozenset(product), product) for product in both]
+        parts: dict[Product, None] = {}
+        for product in (x for x in products if frozenset(x) not in present):
+            parts |= dict.fromkeys(_subproducts(product))
+            if len(parts) > MAX_TERMS:
+                raise FormulaError(
+                    f"With their parts, the interactions to select from are over {MAX_TERMS:,} "
+                    "terms, which is the limit. Use fewer, or ones of lower order."
+                )
+        return [known.setdefault(frozenset(product), product) for product in (*parts, *products)]
 
     lower = closed(
         [

@@ -9,9 +9,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from betahat.core.arrays import Array
+from betahat.core.characters import safe_text, width
 from betahat.core.numbers import number, p_value
 from betahat.core.values import Cell, Table
-from betahat.render.characters import safe_text, width
 
 MOST_ROWS = 200
 MOST_COLUMNS = 40

@@ -6,10 +6,10 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from betahat.core.characters import safe_text
 from betahat.core.values import Page, Table
 from betahat.core.version import VERSION
 from betahat.render.cells import Column, sheet, worded
-from betahat.render.characters import safe_text
 
 # In characters: what fits across a sheet of paper in small type, and the space between columns.
 PAPER_WIDTH, GAP = 130, 2

@@ -5,9 +5,9 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
+from betahat.core.characters import UNSAFE
 from betahat.core.values import Cell, Columns, Finding
 from betahat.render.cells import plain_cell
-from betahat.render.characters import UNSAFE
 
 
 def result_json(glance: Mapping[str, Cell], tidy: Columns, findings: Sequence[Finding]) -> str:

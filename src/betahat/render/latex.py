@@ -4,9 +4,9 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from betahat.core.characters import safe_text, width
 from betahat.core.values import Table
 from betahat.render.cells import Column, justified, whole_sheet
-from betahat.render.characters import safe_text, width
 
 # A float cannot break, and silently loses the rows that pass the foot of the page.
 MOST_ROWS_IN_A_FLOAT = 40

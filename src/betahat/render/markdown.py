@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from betahat.core.characters import safe_text
 from betahat.core.values import Table
 from betahat.render.cells import Column, justified, whole_sheet
-from betahat.render.characters import safe_text
 
 # An underscore inside a word is no emphasis, and column names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]|$~^]|(?<![^\W_])_|_(?![^\W_])")

@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 
+from betahat.core.characters import safe_text, width
 from betahat.core.values import Columns, Facts, Finding, Page, Paragraph, Part, Table
 from betahat.render.cells import Column, justified, sheet
-from betahat.render.characters import safe_text, width
-
-__all__ = ["listing_text", "page_text", "safe_text", "table_text"]
 
 PROSE_WIDTH = 88
 TABLE_WIDTH = 120

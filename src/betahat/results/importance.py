@@ -11,17 +11,18 @@ from betahat.core.options import require_count
 from betahat.core.progress import report_stage, working
 from betahat.core.values import Columns
 from betahat.data.columns import Block
-from betahat.data.opening import Data, Frame, as_frame, open_source
+from betahat.data.opening import Data, Frame, as_frame
 from betahat.data.source import require_rows, scattered
 from betahat.data.subset import Held
 from betahat.formula.evaluation import columns_of
 from betahat.formula.frame import per_source_row
 from betahat.formula.rows import Recipe
+from betahat.numeric.moments import root_mean_square
 
 if TYPE_CHECKING:
     from betahat.results.supervised import Learner
 
-_MOST_ROWS = 2_000
+_MOST_ROWS, _MOST_REPEATS = 2_000, 5_000
 
 
 class Rearranged(Held):
@@ -41,13 +42,15 @@ def permutation_importance(
 
     It is the mean of `repeats` shuffles of up to 2,000 rows, with the largest first.
     """
-    require_count("repeats", repeats)
+    require_count("repeats", repeats, most=_MOST_REPEATS)
     require_count("seed", seed, 0)
-    purpose = "importance without new data"
-    source = model.training_rows(purpose).source if new is None else open_source(new)
+    if new is None:
+        model.training_rows("importance without new data")
+    source = model.opened(new)
     require_rows(source)
     with working("Shuffling the terms"):
-        recipe, truth = Recipe(model.design), model.observed(source)
+        recipe = Recipe(model.design)
+        truth = model.observed(source, unknown=-1 if new is None else None)
         complete = per_source_row(recipe, source, lambda rows: np.zeros(rows.index.size), 1)[0] == 0
         usable = np.flatnonzero(complete & (truth >= 0 if model.classes else ~np.isnan(truth)))
         if usable.size < 2:
@@ -64,9 +67,14 @@ def permutation_importance(
             same = np.tile(rows, times)
             table = Rearranged(block, same, moved, shuffles[: same.size])
             found = model.predictions(table, chances=False).values
+            if not (known := found >= 0 if model.classes else ~np.isnan(found)).any():
+                raise DataError(
+                    "The model can predict none of these rows, so no term has an importance. "
+                    "Look for values far beyond those of the training data."
+                )
             if model.classes:
-                return float(np.mean((found != truth[same])[found >= 0]))
-            return float(np.sqrt(np.nanmean((found - truth[same]) ** 2)))
+                return float(np.mean((found != truth[same])[known]))
+            return root_mean_square((found - truth[same])[known])
 
         base, rises = error((), 1), {}
         for i, term in enumerate(model.design.terms):

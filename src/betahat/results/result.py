@@ -116,7 +116,7 @@ class Result(Presented):
 
 def warn(finding: Finding) -> None:
     """Raise a finding as a warning that points at the user's own line."""
-    from betahat.render.text import safe_text
+    from betahat.core.characters import safe_text
 
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("betahat."):

@@ -21,6 +21,7 @@ from betahat.formula.frame import ModelFrame, require_frame
 from betahat.formula.parser import parse_formula
 from betahat.formula.values import Basis, Varying
 from betahat.results.importance import permutation_importance
+from betahat.results.left_out import predictable_source
 from betahat.results.result import NOT_SAVED, Result
 
 _PER_ROW = ("weights", "offset", "cluster")
@@ -204,7 +205,7 @@ class Supervised(Result):
 
     def opened(self, new: Data | None) -> Source:
         if new is None:
-            return self.training_rows("predict without new data").source
+            return predictable_source(self.training_rows("predict without new data"))
         return open_source(new)
 
     def observed(self, source: Source, *, unknown: int | None = None) -> Array:

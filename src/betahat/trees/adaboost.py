@@ -10,7 +10,7 @@ from betahat.core.arrays import Floats, Ints
 from betahat.core.charts import Axis, Chart, Layer, Line, Panel, Points, Rule
 from betahat.core.errors import DataError
 from betahat.core.numbers import percent
-from betahat.core.options import require_count
+from betahat.core.options import plain_options, require_count
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Finding, Page, Table, as_columns
 from betahat.data.columns import Level
@@ -46,6 +46,7 @@ _HEADERS = {
 }
 
 
+@plain_options
 def adaboost(
     formula: str,
     data: Data,

@@ -11,7 +11,7 @@ import numpy as np
 from betahat.core.arrays import Floats
 from betahat.core.errors import FitError
 from betahat.core.numbers import number, percent
-from betahat.core.options import require_count, require_number
+from betahat.core.options import plain_options, require_count, require_number
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Finding, Page
 from betahat.data.columns import Level
@@ -35,6 +35,7 @@ _GROWTH = 1.5
 _NO_LIMIT = 2**31 - 1
 
 
+@plain_options
 def boost(
     formula: str,
     data: Data,

@@ -12,7 +12,7 @@ from betahat.core.arrays import Floats, sums_by
 from betahat.core.charts import Axis, Chart, Line, Panel
 from betahat.core.errors import OptionError
 from betahat.core.numbers import number, percent
-from betahat.core.options import require_choice, require_count, require_number
+from betahat.core.options import plain_options, require_choice, require_count, require_number
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.data.columns import Level
@@ -30,6 +30,7 @@ MAX_TREES = 100_000
 _CLASSES_SHOWN = 10
 
 
+@plain_options
 def forest(
     formula: str,
     data: Data,

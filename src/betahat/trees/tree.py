@@ -10,7 +10,7 @@ import numpy as np
 from betahat.core.arrays import Floats, Ints, sums_by
 from betahat.core.charts import Chart
 from betahat.core.errors import FitError, OptionError
-from betahat.core.options import require_choice, require_count, require_number
+from betahat.core.options import plain_options, require_choice, require_count, require_number
 from betahat.core.progress import working
 from betahat.core.threads import in_turn
 from betahat.core.values import Cell, Columns, Finding, Page
@@ -34,6 +34,7 @@ _USUAL_CP = 0.01
 _CHOICES = ("cp_limit", "no_splits")
 
 
+@plain_options
 def tree(
     formula: str,
     data: Data,

@@ -325,7 +325,7 @@ class AdditiveModel(LinkedMean):
         checks, known = self.check(), {finding.message for finding in page.findings}
         findings = [*page.findings, *(x for x in checks.findings if x.message not in known)]
         return replace(
-            page, parts=[*page.parts, *checks.tables, *self._charts("residuals")], findings=findings
+            page, parts=checks.around([*page.parts, *self._charts("residuals")]), findings=findings
         )
 
     def _charts(self, kind: str | None) -> Sequence[Chart]:

@@ -12,6 +12,7 @@ from betahat.formula.specification import Specification
 from betahat.formula.syntax import Call, Constant, Node
 
 MAX_K = 300
+MAX_SMOOTHS = 1_000
 _OPTIONS = {"s": ("k", "by", "bs", "fx", "scale"), "te": ("k", "by", "fx")}
 _BACKFIT = 'That belongs to method="backfit". Here the smoothness is estimated, and k only caps it.'
 
@@ -107,6 +108,11 @@ def take_smooths(
             )
         smooths += calls
         ordinary += [] if calls else [product]
+    if len(smooths) > MAX_SMOOTHS:
+        raise FormulaError(
+            f"The formula has {len(smooths):,} smooths, and the limit is {MAX_SMOOTHS:,}. "
+            "Use fewer."
+        )
     return replace(specification, products=tuple(ordinary)), smooths
 
 

@@ -52,6 +52,11 @@ class Spline:
     coefficients: Floats
     bands: Floats
 
+    def require_sound(self) -> None:
+        ordered = np.isfinite(self.knots).all() and (np.diff(self.knots) >= 0).all()
+        if not ordered or self.coefficients.shape != (self.knots.size + 2,):
+            raise ValueError("The knots are out of order, or do not match the coefficients.")
+
     def measure(self, points: Floats, *wanted: str) -> Floats:
         """The "value" and the "influence" at each point, as for a loess `Smoother`."""
         basis = _basis(self.knots, points[0])

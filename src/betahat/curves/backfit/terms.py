@@ -38,6 +38,10 @@ class Smooth:
     degree: int = 1
     scale: bool = True
 
+    def require_sound(self) -> None:
+        if self.degree not in (1, 2):
+            raise ValueError("A smooth has an unknown degree.")
+
     @property
     def label(self) -> str:
         return f"{self.function}({', '.join(self.variables)})"

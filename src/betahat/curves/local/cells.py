@@ -31,6 +31,11 @@ class Cells:
     corners: Ints
     vertices: Floats
 
+    def require_sound(self) -> None:
+        cut = np.flatnonzero(self.axes >= 0)
+        if self.halves.dtype.kind != "i" or (self.halves[cut] <= cut).any():
+            raise ValueError("A cell is inside itself.")
+
     def holds(self, points: Floats) -> Bools:
         low, high = self.vertices[:, self.corners[0, [0, -1]]].T[:, :, None]
         return np.asarray(((points >= low) & (points <= high)).all(axis=0))

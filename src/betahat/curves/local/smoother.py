@@ -35,6 +35,13 @@ class Smoother:
     cells: Cells | None
     robustness: Floats | None = None
 
+    def require_sound(self) -> None:
+        if (
+            self.degree not in (0, 1, 2)
+            or not self.x.shape[1:] == self.y.shape == self.weights.shape
+        ):
+            raise ValueError("The smoother does not match its rows.")
+
     @classmethod
     def of(
         cls, x: Floats, y: Floats, weights: Floats, span: float, degree: int, direct: bool = False

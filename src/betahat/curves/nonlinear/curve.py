@@ -17,6 +17,7 @@ from betahat.formula.functions import FUNCTIONS
 from betahat.formula.parser import parse_expression
 from betahat.formula.syntax import Call, Chain, Constant, Group, Name, Node, Unary
 
+MAX_STEPS = 2_000
 _REWRITTEN = ("I", "as.numeric", "log2", "log10", "dnorm")
 _DIFFERENTIABLE = {name for name in FUNCTIONS if name in OPERATIONS or name in _REWRITTEN}
 
@@ -44,6 +45,11 @@ class Curve:
 
     def _step(self, node: Node) -> int:
         graph = self.graph
+        if len(graph.steps) > MAX_STEPS:
+            raise FormulaError(
+                f"The curve has over {MAX_STEPS:,} parameters, numbers and operations, which is "
+                "the limit. Use a simpler curve."
+            )
         if isinstance(node, Group):
             return self._step(node.operands[0])
         if isinstance(node, Unary):

@@ -11,9 +11,11 @@ from betahat.core.values import Finding
 from betahat.curves.nonlinear.curve import Curve, curve_of
 from betahat.data.source import Source
 from betahat.formula.functions import CURVES
-from betahat.formula.parser import parse_expression, parse_formula
+from betahat.formula.parser import MAX_HEIGHT, MAX_LENGTH, parse_expression, parse_formula
 from betahat.formula.specification import Specification, matched, require_backticks, specify
 from betahat.formula.syntax import NAME, Call, Chain, Constant, Dot, Group, Name, Node, Unary
+
+MAX_CURVES = 100
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,11 @@ def _expansion(text: str) -> tuple[Node, tuple[str, ...], tuple[str, ...]]:
     if any(isinstance(node, Dot) for node in tree.walk()):
         raise FormulaError("A dot has no meaning in a nonlinear formula. Write the curve in full.")
     calls = [x for x in tree.walk() if isinstance(x, Call) and x.function in CURVES]
+    if len(calls) > MAX_CURVES:
+        raise FormulaError(
+            f"The formula has {len(calls):,} named curves, and the limit is {MAX_CURVES}. "
+            "Use fewer."
+        )
     defaults = [x for call in calls for x, given in _arguments(call).items() if given is None]
     taken, slots, written = set(tree.columns), list[str](), list[str]()
 
@@ -104,7 +111,7 @@ def _expansion(text: str) -> tuple[Node, tuple[str, ...], tuple[str, ...]]:
         if not (isinstance(node, Call) and node.function in CURVES):
             written.extend([node.name] if isinstance(node, Name) else [])
             operands = tuple(map(expanded, node.children))
-            return replace(node, operands=operands) if operands else node
+            return _modest(replace(node, operands=operands)) if operands else node
         _, parameters, template = CURVES[node.function]
         given = {name: expanded(x or fresh(name)) for name, x in _arguments(node).items()}
         slots.extend(x.name for name in parameters.split() if isinstance(x := given[name], Name))
@@ -112,10 +119,20 @@ def _expansion(text: str) -> tuple[Node, tuple[str, ...], tuple[str, ...]]:
         def filled(leaf: Node) -> Node:
             return _enclosed(given[leaf.name]) if isinstance(leaf, Name) else leaf
 
-        body = parse_expression(template).rewritten(filled)
+        body = _modest(parse_expression(template).rewritten(filled))
         return body if node is tree else _enclosed(body)
 
     return expanded(tree), tuple(dict.fromkeys(written)), tuple(slots)
+
+
+def _modest(node: Node) -> Node:
+    """A curve can repeat its arguments, so curves within curves grow exponentially."""
+    if node.height > MAX_HEIGHT or len(node.text) > MAX_LENGTH:
+        raise FormulaError(
+            f"With its curves written out, the formula passes the limit of {MAX_LENGTH:,} "
+            f"characters, or of operations nested {MAX_HEIGHT} deep. Use a simpler curve."
+        )
+    return node
 
 
 def _enclosed(node: Node) -> Node:

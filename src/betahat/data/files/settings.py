@@ -26,8 +26,13 @@ class Settings:
     ids: Collection[object] = ()
 
     def is_id(self, name: str) -> bool:
-        """Whether this is a column of ids, in which 1.10 is not 1.1, nor 1e3 a thousand."""
-        return any(name.casefold() == composed(str(own)).casefold() for own in self.ids if own)
+        """Whether this is a column of ids, in which 1.10 is not 1.1, nor 1e3 a thousand.
+
+        `...` stands for every column.
+        """
+        return ... in self.ids or any(
+            name.casefold() == composed(str(own)).casefold() for own in self.ids if own
+        )
 
     def __post_init__(self) -> None:
         separators = [*",;\t| ", *SEPARATOR_NAMES, None]

@@ -172,6 +172,10 @@ class Multinomial(Likelihood):
     def unit(self, sums: Sums) -> float:
         return self.mean
 
+    def exhausted(self, size: float) -> bool:
+        """By cases and not by rows, so that a weighted row stops where its repeats would."""
+        return super().exhausted(size * min(max(self.mean, 1), 1e3))
+
     def movement(self, step: Floats) -> float:
         return super().movement(step.reshape(self.shares.size - 1, -1))
 

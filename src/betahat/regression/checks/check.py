@@ -144,6 +144,13 @@ class Checks(Result):
         headers |= {"leverage": "Leverage", "cooks_distance": "Cook's distance"}
         return parts + [Table("The most unusual rows", self.rows, headers)] * bool(self.rows["row"])
 
+    def around(self, parts: Sequence[Part]) -> list[Part]:
+        """A model's report, with the verdicts before its parts and their details after."""
+        verdicts, *details = self.tables
+        if details and isinstance(details[0], Facts):
+            details[0] = Facts("What the checks found", details[0].items)
+        return [verdicts, *parts, *details]
+
     def _page(self) -> Page:
         return Page("Model checks", self.formula, self.tables, self.findings, self.conclusion)
 

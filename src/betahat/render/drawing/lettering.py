@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib.font_manager import FontProperties, findfont, fontManager
 from matplotlib.ft2font import FT2Font, LoadFlags
 
-from betahat.render.characters import safe_text, spelt_out
+from betahat.core.characters import safe_text, spelt_out
 from betahat.render.drawing.style import INK
 
 # matplotlib ships this font, so figures look the same on every machine.
