@@ -1,8 +1,11 @@
 from concurrent.futures import CancelledError
+from operator import add
 
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.sparse import csr_array, issparse
 from sklearn.cluster import KMeans
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -11,6 +14,7 @@ from sklearn.preprocessing import normalize
 
 import betahat as bh
 from betahat.cluster.sparse_search import _seeds
+from betahat.documents.vocabulary import text_order
 from tests.documents.corpora import NOTES, PLAIN, zipf_texts
 from tests.support import assert_close, codes, reference
 
@@ -167,3 +171,13 @@ def test_an_empty_document_is_noted_once_by_kmeans():
 def test_seeding_stops_when_asked():
     with pytest.raises(CancelledError):
         _seeds(vectorize(TEXTS).matrix, 50, np.random.default_rng(0), [True])
+
+
+@settings(derandomize=True, max_examples=60)
+@given(
+    st.lists(
+        st.builds(add, st.sampled_from(["", "abcdefg", "ờb"]), st.text("abÿþñờ字 ", max_size=3))
+    )
+)
+def test_terms_are_in_the_order_of_their_code_points(terms):
+    assert [terms[i] for i in text_order(terms)] == sorted(terms)

@@ -44,8 +44,8 @@ def _identifies(name: str, sample: Column, n: int, first: bool) -> bool:
         return bool(levels >= max(4, 0.95 * size))
     values = as_numbers(sample)
     values = values[np.isfinite(values)]
-    whole = sample.dtype.kind not in "Mm" and values.size > 0 and not (values % 1).any()
-    return whole and numbers_identify(name, values.astype(float), n, first)
+    whole = sample.dtype.kind not in "Mm" and values.size > 0 and (values == values.round()).all()
+    return bool(whole) and numbers_identify(name, values.astype(float), n, first)
 
 
 def _reason(

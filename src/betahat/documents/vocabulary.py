@@ -1,6 +1,6 @@
 """The terms that were learnt from some documents, and how their counts are weighted."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -66,7 +66,7 @@ class Limits:
                 f"it is {self.max_share!r}."
             )
 
-    def kept(self, bags: Bags, column: str) -> list[int]:
+    def kept(self, bags: Bags, column: str) -> Ints:
         """The positions of the terms that stay, in the order of their code points."""
         df, n = bags.documents, bags.counts.shape[0]
         require_terms(bags, column)
@@ -77,11 +77,30 @@ class Limits:
                 f"{self.max_share:.0%} of the {n:,} documents. Lower the option min_documents, or "
                 "raise max_share."
             )
-        order = np.array(sorted(kept.tolist(), key=bags.terms.__getitem__))
+        order = kept[text_order(bags.terms if kept.size == df.size else _at(bags.terms, kept))]
         if self.max_terms is not None:
             totals = np.bincount(bags.counts.indices, bags.counts.data, df.size)[order]
             order = order[np.sort(np.argsort(-totals, kind="stable")[: self.max_terms])]
-        return list(order.tolist())
+        return order
+
+
+def _at(terms: Sequence[str], places: Ints) -> list[str]:
+    chosen: list[str] = np.fromiter(terms, object, len(terms))[places].tolist()
+    return chosen
+
+
+def text_order(terms: Sequence[str]) -> Ints:
+    """The order of their code points. Python sorts quickly what NumPy has nearly sorted."""
+    letters = np.array(terms, "U8").view(np.uint32).reshape(-1, 8)
+    # A letter beyond Latin-1 hides those after it, so that the keys never contradict the order.
+    beyond = np.logical_or.accumulate(letters > 254, axis=1)
+    keys = np.where(beyond, 255, letters).astype(np.uint8).view(">u8").ravel().astype(np.uint64)
+    order = keys.argsort()
+    same = np.diff(keys[order]) == 0
+    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
+    texts = _at(terms, order[tied])
+    order[tied] = order[tied][sorted(range(tied.size), key=texts.__getitem__)]
+    return order
 
 
 def require_terms(bags: Bags, column: str) -> None:
@@ -118,7 +137,7 @@ class Vocabulary:
         require_choice("idf", idf, IDF)
         bags = Bags.of(documents, len(documents), analyser)
         kept, words = limits.kept(bags, documents.column), bags.reader.spellings()
-        terms = tuple(map(bags.terms.__getitem__, kept))
+        terms = tuple(_at(bags.terms, kept))
         if len(kept) < len(bags.terms):
             words = words.within(terms)
         own = cls(analyser, documents.column, terms, words, bags.documents[kept], len(documents))

@@ -14,6 +14,7 @@ from betahat.core.arrays import Array, Bools, Floats, Ints
 from betahat.core.errors import DataError, FitError, listed
 from betahat.core.memory import require_memory
 from betahat.core.numbers import percent
+from betahat.core.threads import in_threads
 from betahat.core.values import Finding
 from betahat.data.columns import Block, lookalikes
 from betahat.data.opening import Data, open_source
@@ -29,6 +30,8 @@ from betahat.formula.variables import Factor, Numeric, Variable
 
 T = TypeVar("T")
 _CELLS_HELD = 4_000_000
+# The cross-products of a wide table repay threads, though its cells are few.
+_THREADED_PRODUCTS = 200_000_000
 
 
 def add_each(one: Sequence[Any], other: Sequence[Any]) -> Any:
@@ -74,7 +77,8 @@ class ModelFrame:
         """Apply `work` to each piece of the complete rows, in order."""
         recipe = self.recipe
         if self._held is not None:
-            return map(work, self._held)
+            heavy = self.size * self.design.width >= _THREADED_PRODUCTS and len(self._held) > 1
+            return in_threads(work, self._held) if heavy else map(work, self._held)
         outcomes = self.source.map(recipe.columns, lambda b: [work(r) for r in recipe.rows(b)])
         return chain.from_iterable(outcomes)
 

@@ -12,7 +12,7 @@ from betahat.core.progress import report_stage, working
 from betahat.core.threads import crunching
 from betahat.core.values import Finding
 from betahat.formula.frame import ModelFrame
-from betahat.formula.terms import Product, Term, code_terms
+from betahat.formula.terms import Product, code_terms
 from betahat.formula.variables import Factor
 from betahat.regression.glm import GeneralizedLinearModel
 from betahat.regression.lm import LinearModel
@@ -118,9 +118,8 @@ class _Walk:
         plain = not any(any(term.full) for term in (*self.design.terms, *start)) and all(
             frozenset(product) - {x} in present for product in reachable for x in product
         )
-        self.fixed = (
-            {t.variables: t for t in self.design.terms} if plain or not self.factors else {}
-        )
+        places = {term.variables: i for i, term in enumerate(self.design.terms)}
+        self.fixed = places if plain or not self.factors else {}
         self._open()
 
     def _open(self) -> None:
@@ -128,17 +127,12 @@ class _Walk:
         self.search: Any = kind(self.fit, self.frame.with_design(self.design), self.penalty)
         self.position = {term: i for i, term in enumerate(self.design.terms)}
 
-    def _coded(self, products: Sequence[Product]) -> Sequence[Term]:
-        if self.fixed:
-            return [self.fixed[product] for product in products]
-        return code_terms(products, self.design.intercept, self.factors.__contains__)
-
     def columns(self, models: Sequence[Sequence[Product]]) -> list[Ints]:
         """Each model's columns in the pool, which grows if it lacks some."""
-        coded = [self._coded(products) for products in models]
-        if not self.fixed and (
-            new := [t for terms in coded for t in terms if t not in self.position]
-        ):
+        if self.fixed:
+            return [self.design.columns_of([*map(self.fixed.__getitem__, x)]) for x in models]
+        coded = [code_terms(x, self.design.intercept, self.factors.__contains__) for x in models]
+        if new := [t for terms in coded for t in terms if t not in self.position]:
             self.design = replace(self.design, terms=(*self.design.terms, *dict.fromkeys(new)))
             self._open()
         return [self.design.columns_of([self.position[t] for t in terms]) for terms in coded]
@@ -152,7 +146,7 @@ class _Walk:
             models = [
                 ordered([*current, term])
                 if action == "add"
-                else tuple(x for x in current if x != term)
+                else (*current[: (at := current.index(term))], *current[at + 1 :])
                 for action, term in moves
             ]
             own, *others = self.columns([current, *models])

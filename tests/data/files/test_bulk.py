@@ -137,3 +137,12 @@ for name in "t.csv", "t.xlsx", "t.parquet":
     assert read_file(name).frame.lazy().collect().equals(frame)
 """
     subprocess.run([sys.executable, "-c", code], check=True, cwd=tmp_path)
+
+
+@pytest.mark.parametrize("line", ["{},7", "7,{}", '7,"{}"', "7, {}"])
+def test_a_late_leading_zero_is_kept(tmp_path, line):
+    ids = [*map(str, range(40_000)), "0123", "5"]
+    (path := tmp_path / "ids.csv").write_text("\n".join(["a,b", *map(line.format, ids)]))
+    coded, plain = sorted(bh.read(path), key=lambda column: column[0] == 7)
+    assert coded.to_list() == ids
+    assert plain.dtype == pl.Int64

@@ -3,7 +3,8 @@
 import io
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import NamedTuple, TypeAlias, cast
 import numpy as np
 import polars as pl
 
+from betahat.core.threads import in_threads
 from betahat.data.files.body import FOOTER_ROWS
 from betahat.data.files.cells import any_match
 from betahat.data.files.header import Row
@@ -20,6 +22,7 @@ from betahat.data.files.text import open_bytes
 
 _Schema: TypeAlias = dict[str, pl.DataType]
 
+_BLOCK = 1 << 18
 _WHOLE = "-?(?:0|[1-9][0-9]{0,17})"
 _DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _FORMS: dict[str, pl.DataType] = {
@@ -65,6 +68,9 @@ def read_bulk(
     as_text: _Schema = dict.fromkeys(names, pl.String())
     plain = dict(zip(names, _types(present, separator == ";" or decimal == ","), strict=True))
     plain |= {names[at]: pl.String() for at in texts}
+    wholes = [name for name in names if plain[name] == pl.Int64]
+    wholes = wholes if wholes and _has_leading_zero(source, separator, skip) else []
+    plain |= dict.fromkeys(wholes, pl.String())
     floats = (at for at in range(width) if plain[names[at]] == pl.Float64)
     either = [
         at for at in floats if all(re.fullmatch(f"{EITHER_WAY}|NaN|nan", x) for x in present[at])
@@ -75,8 +81,8 @@ def read_bulk(
         attempts.insert(0, (plain, None))
     for schema, missing in attempts:
         try:
-            frame = read(schema=schema, null_values=missing)
-            again = [at for at in range(width) if not _is_faithful(frame[:, at], present[at])]
+            frame = _with_wholes(read(schema=schema, null_values=missing), wholes)
+            again = [at for at in range(width) if not _is_faithful(frame[:, at])]
             guessed = [at for at in either if frame[:, at].dtype == pl.Float64]
             if again := sorted(again + _maybe_thousands(frame, guessed)):
                 frame = frame.with_columns(read(schema=as_text, columns=again))
@@ -128,15 +134,55 @@ def _is_doubtful(text: str, commas: bool) -> bool:
     return commas or not re.fullmatch(r"(?:.*\..*\n)++", text) or not re.search("[1-9].?\n", text)
 
 
-def _is_faithful(column: pl.Series, sample: Sequence[str]) -> bool:
-    """Whether polars can have made nothing of a later cell that our own typing would not."""
-    if column.dtype == pl.Int64 and len(lengths := set(map(len, sample))) == 1:
-        # Codes have one length, so a shorter one may have lost its leading zeros.
-        length = lengths.pop()
-        return length == 1 or len(str(column.min())) >= length
-    if column.dtype.is_temporal():
-        return not str(column.min()).startswith("0")  # Polars takes 25-04-03 for the year 25.
-    return True
+def _has_leading_zero(source: Path | bytes, separator: str, skip: int) -> bool:
+    """Whether any cell may open with 0 and another digit, which polars would make a number of."""
+
+    def found_in(text: bytes) -> bool:
+        codes = np.frombuffer(text, np.uint8)
+        for start in range(0, codes.size, _BLOCK):
+            own = codes[start : start + _BLOCK + 2]
+            # Line ends, spaces and the quote are the lowest codes.
+            found = own[:-2] <= ord('"')
+            found |= own[:-2] == ord(separator)
+            found &= own[1:-1] == ord("0")
+            found &= own[2:] >= ord("0")
+            if found.any() and (own[2:][found] <= ord("9")).any():
+                return True
+        return False
+
+    def pieces(file: io.BufferedIOBase) -> Iterator[bytes]:
+        tail = b"\n"
+        while block := file.read(16 * _BLOCK):
+            yield from (tail + block[:2], block)
+            tail = block[-2:]
+
+    with _opened(source, skip) as file:
+        return any(in_threads(found_in, pieces(file)))
+
+
+def _with_wholes(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """These columns of text as whole numbers, where all are such and none has a leading zero."""
+    if not names:
+        return frame
+    texts = pl.col(names)
+    padded = frame.select((texts.str.starts_with("0") & (texts.str.len_bytes() > 1)).any())
+    return frame.with_columns(
+        x
+        for x in frame.select(texts.cast(pl.Int64, strict=False))
+        if not padded[x.name].item() and x.null_count() == frame[x.name].null_count()
+    )
+
+
+@contextmanager
+def _opened(source: Path | bytes, skip: int) -> Iterator[io.BufferedIOBase]:
+    with open_bytes(source) if isinstance(source, Path) else io.BytesIO(source) as file:
+        list(islice(file, skip))
+        yield file
+
+
+def _is_faithful(column: pl.Series) -> bool:
+    """Polars takes a later 25-04-03 for the year 25."""
+    return not (column.dtype.is_temporal() and str(column.min()).startswith("0"))
 
 
 def _maybe_thousands(frame: pl.DataFrame, guessed: Sequence[int]) -> list[int]:
@@ -196,9 +242,8 @@ def _lacking_separators(
 ) -> int:
     """How many fewer separators the file has than full rows would have."""
     found, quoted, code = 0, False, ord(separator)
-    with open_bytes(source) if isinstance(source, Path) else io.BytesIO(source) as file:
-        list(islice(file, skip))
-        while block := file.read(1 << 18):
+    with _opened(source, skip) as file:
+        while block := file.read(_BLOCK):
             found += int(np.count_nonzero(np.frombuffer(block, np.uint8) == code))
             quoted = quoted or b'"' in block
     if quoted:

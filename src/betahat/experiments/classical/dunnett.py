@@ -32,7 +32,11 @@ def alpha_each(alpha: float, sizes: tuple[float, ...], sides: int) -> float:
     control, *others = sizes
     if len(others) < 2:
         return alpha
-    loadings = np.sqrt(np.divide(others, np.add(others, control)))
+    return level_each(alpha, np.sqrt(np.divide(others, np.add(others, control))), sides)
+
+
+def level_each(alpha: float, loadings: Floats, sides: int) -> float:
+    """The same for statistics with these loadings."""
     start = -float(special.ndtri(alpha / sides))
     z = root(lambda z: 1 - any_beyond(z, loadings, sides) / alpha, start, 0.25)
-    return max(sides * float(special.ndtr(-z)), alpha / len(others))
+    return max(sides * float(special.ndtr(-z)), alpha / len(loadings))

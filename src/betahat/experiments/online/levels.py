@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from betahat.core.arrays import Floats
-from betahat.experiments.classical.dunnett import any_beyond
+from betahat.experiments.classical.dunnett import any_beyond, level_each
 from betahat.experiments.online.effects import Effect
 from betahat.numeric import tails
 
@@ -61,13 +62,12 @@ class Spending:
             )
         if self.loadings is None:
             return alpha / self.count
-        low, high = tails.critical(1 - alpha), tails.critical(1 - alpha / self.count)
-        for _ in range(30):
-            middle = (low + high) / 2
-            low, high = (
-                (middle, high) if any_beyond(middle, self.loadings, 2) > alpha else (low, middle)
-            )
-        return float(tails.two_sided(high))
+        return self._shared_level
+
+    @cached_property
+    def _shared_level(self) -> float:
+        assert self.loadings is not None
+        return level_each(self.alpha / self.families, self.loadings, 2)
 
     def adjusted(self, p_value: float, information: float) -> float:
         """The least `alpha` at which the comparison would count."""
