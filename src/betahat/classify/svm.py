@@ -72,7 +72,7 @@ def svm(
     Args:
         formula: The model in R's notation.
         data: A file, a pandas, polars or Dask frame, or a dict of columns.
-        kernel: "radial" is exp(-gamma |u - v|²), "linear" is u'v, "polynomial" is
+        kernel: "radial" is exp(-gamma ‖u - v‖²), "linear" is u'v, "polynomial" is
             (gamma u'v + coef0)^degree, and "sigmoid" is tanh(gamma u'v + coef0).
         cost: The penalty for a row on the wrong side of its margin. More fits more closely.
         gamma: By default, 1 over the number of columns.

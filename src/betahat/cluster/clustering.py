@@ -27,6 +27,8 @@ _COLUMNS_SHOWN, _ABREAST = 40, 10
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class OfPoints(Result):
+    """A result about rows as points."""
+
     space: Space
     n: int
     n_dropped: int

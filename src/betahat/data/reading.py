@@ -27,7 +27,7 @@ def read(
     the error names the option that settles it.
 
     Args:
-        path: A file, or a pattern such as "sales-*.csv".
+        path: A file, or a pattern such as `sales-*.csv`.
         separator: The character between cells, or "none" for a single column.
         decimal: The decimal mark.
         encoding: The text encoding, such as "cp1252".

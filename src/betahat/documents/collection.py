@@ -73,6 +73,8 @@ def term_panel(title: str, words: Sequence[str], values: Floats, label: str) -> 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class OfDocuments(Result):
+    """A result about a collection of documents."""
+
     source: Source | None = field(default=None, metadata=NOT_SAVED)
 
     def _source(self) -> Source | None:

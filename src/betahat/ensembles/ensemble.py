@@ -38,6 +38,8 @@ def _effort_of(model: Supervised) -> int:
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Ensemble(BlackBox):
+    """Several models that predict together."""
+
     members: tuple[Supervised, ...]
 
     @property

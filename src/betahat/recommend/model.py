@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Recommender(Result):
+    """A fitted recommender, which predicts, recommends and explains."""
+
     engine: Engine
     catalogue: Catalogue
     n_dropped: int

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+import betahat as bh
 from betahat.core.errors import DataError
 from betahat.data.files import delimited
 
