@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import shutil
 from importlib import import_module
 from pathlib import Path
 
@@ -58,5 +59,11 @@ def _complete(app, page, source):
         source[0] += "\n\n".join(["", *_reference()])
 
 
+def _add_index(app, error):
+    if not error:
+        shutil.copy(app.outdir / "README.html", app.outdir / "index.html")
+
+
 def setup(app):
+    app.connect("build-finished", _add_index)
     app.connect("source-read", _complete)
