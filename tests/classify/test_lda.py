@@ -129,7 +129,7 @@ def test_the_forms_of_priors(method):
         ({"priors": [0.5, np.nan, 0.5]}, "'Chinstrap' is nan"),
         ({"priors": {"Adelie": 0.5, "Gentoo": 0.5}}, "no value for 'Chinstrap'"),
         ({"priors": {"Adelei": 1}}, "Did you mean 'Adelie'"),
-        ({"positive": "Adelie"}, "needs two classes"),
+        ({"positive": "Adelie"}, "needs a response of two classes"),
     ],
 )
 def test_bad_options(options, message):

@@ -7,7 +7,7 @@ import numpy as np
 
 from betahat.classify.discriminant import Discriminant
 from betahat.classify.scatter import predictors
-from betahat.core.arrays import Floats
+from betahat.core.arrays import Floats, top_k
 from betahat.core.charts import Axis, Bars, Chart, Layer, Line, Panel, Points
 from betahat.core.errors import FitError
 from betahat.core.numbers import percent
@@ -74,7 +74,7 @@ def predictor_chart(model: "NaiveBayes") -> Chart:
             bells = [_bell(*each) for each in zip(means, sds, names, strict=True)]
             panels.append(Panel("", Axis(term), Axis("Density"), bells))
     for text, table in model.tables.items():
-        shown = np.sort(np.argsort(-model.counts @ table, kind="stable")[:_MOST_LEVELS])
+        shown = np.sort(top_k(model.counts @ table, _MOST_LEVELS))
         width = 0.8 / len(names)
         bars = [
             Bars(np.arange(shown.size) + (k + 0.5) * width - 0.4, table[k, shown], width, name)

@@ -14,8 +14,8 @@ from betahat.core.numbers import percent, row_count
 from betahat.core.options import as_number
 from betahat.core.progress import working
 from betahat.core.threads import crunching
-from betahat.core.values import Cell, Facts, Finding, Page, Part, Table
-from betahat.data.columns import Level, level_text
+from betahat.core.values import Cell, Facts, Page, Part, Table
+from betahat.data.columns import level_text
 from betahat.data.opening import Data
 from betahat.data.source import Source
 from betahat.formula.frame import ModelFrame, per_source_row
@@ -68,7 +68,7 @@ def read_call(
         "response": target.text,
         "design": frame.design,
         "classes": classes,
-        "event": _event(positive, target.text, classes),
+        "event": target.event(positive),
         "counts": counts,
         "priors": shares / shares.sum(),
         "n_dropped": frame.survey.n_dropped,
@@ -78,16 +78,6 @@ def read_call(
         "call": call_text(function.__name__, formula, frame.source, **options),
     }
     return Setting(frame, names, fields["priors"], fields)
-
-
-def _event(positive: Positive, text: str, classes: tuple[Level, ...]) -> int:
-    if positive is None:
-        return 1
-    if len(classes) != 2:
-        raise OptionError(
-            f"The option positive needs two classes, but '{text}' has {len(classes)}. Remove it."
-        )
-    return class_position("positive", text, classes, positive)
 
 
 def _given_priors(priors: Any, target: Target) -> Floats:
@@ -223,9 +213,7 @@ class Generative(Learner):
         columns = {"term": terms, **dict(zip(headers, values, strict=True))}
         return Table(title, columns, {"term": "", **headers}, note)
 
-    def _page_with(
-        self, title: str, parts: Sequence[Part], findings: Sequence[Finding] = ()
-    ) -> Page:
+    def _page_with(self, title: str, parts: Sequence[Part]) -> Page:
         classes = Table(
             "Classes",
             {
@@ -246,4 +234,4 @@ class Generative(Learner):
             f"{len(self.classes)} classes of {self.response}. Expect less on new rows."
         )
         shown = [classes, *parts, Facts("", facts)]
-        return Page(title, self.formula, shown, (*self.findings, *findings), lead)
+        return Page(title, self.formula, shown, self.findings, lead)

@@ -17,7 +17,6 @@ from betahat.cluster.silhouette import widths
 from betahat.cluster.space import Points
 from betahat.core.arrays import Floats
 from betahat.core.charts import Axis, Chart, Intervals, Layer, Line, Panel, Rule
-from betahat.core.errors import OptionError
 from betahat.core.numbers import number
 from betahat.core.options import plain_options, require_choice, require_count
 from betahat.core.progress import report_stage, working
@@ -73,17 +72,12 @@ def choose_k(
     3
     """
     options = {name: x for name, x in locals().items() if name != "data"}
-    require_count("max_k", max_k, 2)
+    require_count("max_k", max_k, 2, MAX_K)
     require_search(max_k, starts, seed)
     require_count("references", references, 0)
-    require_count("references", references, 2 if references else 0)
+    require_count("references", references, 2 if references else 0, MAX_REFERENCES)
     require_choice("method", method, (None, *_KINDS))
     require_choice("missing", missing, ("drop", "category"))
-    for name, most in ("max_k", MAX_K), ("references", MAX_REFERENCES):
-        if options[name] > most:
-            raise OptionError(
-                f"The option {name} can be at most {most:,}, but it is {options[name]:,}."
-            )
     with working("Choosing k"):
         source = hold("choose_k", data, sample, seed, columns=columns).source
         chosen = method or "kmeans"

@@ -13,9 +13,9 @@ from betahat.cluster.profile import CLUSTERS_SHOWN, Profile
 from betahat.cluster.space import Points, Space
 from betahat.core.arrays import Array, Ints
 from betahat.core.charts import Chart
-from betahat.core.errors import FitError, OptionError
+from betahat.core.errors import FitError
 from betahat.core.numbers import percent, row_count
-from betahat.core.options import require_count
+from betahat.core.options import no_interval, require_count
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Page, Part, Table
 from betahat.data.opening import Data, Frame, as_frame, frame_beside, open_source
@@ -233,8 +233,7 @@ class Predictive(Clustering):
     def prediction_columns(
         self, source: Source, *, interval: str | None = None, level: float = 0.95
     ) -> Columns:
-        if interval is not None:
-            raise OptionError("Clusters have no interval. Remove that option.")
+        no_interval(interval, "Clusters")
         return cluster_column(self._members_of(source))
 
 

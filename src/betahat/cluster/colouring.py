@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from betahat.cluster.screening import Screened, screen
-from betahat.core.arrays import Floats, Ints
+from betahat.core.arrays import Floats, Ints, top_k
 from betahat.core.charts import Cloud, Layer, Points
 from betahat.core.errors import DataError, OptionError
 from betahat.core.numbers import number
@@ -60,7 +60,7 @@ def _groups(source: Source, by: str, rows: Ints) -> tuple[Ints, list[str]]:
         names = [f"{by} {texts[i]} to {texts[i + 1]}" for i in range(len(texts) - 1)]
         codes = np.where(np.isnan(values), -1, np.searchsorted(values[ends[1:-1]], values))
     else:
-        common = np.sort(np.argsort(-counts, kind="stable")[:_MOST_COLOURS])
+        common = np.sort(top_k(counts, _MOST_COLOURS))
         levels = [labels.levels[i] for i in common if counts[i]]
         texts = [*map(level_text, levels if labels.declared else sorted_levels(levels))]
         codes = labels.positions({text: i for i, text in enumerate(texts)}, len(texts))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from betahat.core.arrays import Floats, Ints
+from betahat.core.arrays import Floats, Ints, top_k
 from betahat.core.charts import (
     Axis,
     Bars,
@@ -26,7 +26,7 @@ _SHORTEST = 0.15
 
 def strongest(loadings: Floats, count: int) -> Ints:
     """The columns that weigh most in these components, in their own order."""
-    return np.sort(np.argsort(-np.abs(loadings).max(axis=1), kind="stable")[:count])
+    return np.sort(top_k(np.abs(loadings).max(axis=1), count))
 
 
 def scree(shares: Floats, average: float) -> Chart:
@@ -55,7 +55,7 @@ def biplot(
     lengths = np.hypot(*arrows.T)
     least = _SHORTEST * lengths.max() if len(terms) > _ARROWS else 0
     count = min(_ARROWS, np.count_nonzero(lengths > least))
-    drawn = np.sort(np.argsort(-lengths, kind="stable")[:count])
+    drawn = np.sort(top_k(lengths, count))
     x, y = arrows[drawn].T
     if reach and count:
         x, y = arrows[drawn].T * max(reach / lengths.max(), _room(arrows[drawn], points))

@@ -19,11 +19,11 @@ from betahat.cluster.matrices import (
     product,
     require_width,
 )
-from betahat.core.arrays import Floats
+from betahat.core.arrays import Floats, top_k
 from betahat.core.charts import Chart, Layer
 from betahat.core.errors import FitError, OptionError, listed
 from betahat.core.numbers import number, percent, row_count
-from betahat.core.options import require_count
+from betahat.core.options import no_interval, require_count
 from betahat.core.output import PathLike
 from betahat.core.progress import working
 from betahat.core.threads import crunching
@@ -128,8 +128,7 @@ class PrincipalComponents(Result):
     def prediction_columns(
         self, source: Source, *, interval: str | None = None, level: float = 0.95
     ) -> Columns:
-        if interval is not None:
-            raise OptionError("Scores on components have no interval. Remove that option.")
+        no_interval(interval, "Scores on components")
         return dict(zip(self._names, self._scores(source).T, strict=True))
 
     def augment(self) -> Frame:
@@ -191,7 +190,7 @@ class PrincipalComponents(Result):
 
     def _description(self, weights: Floats) -> str:
         sizes = np.abs(weights).round(9)
-        heavy = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= sizes.max() / 2)]
+        heavy = top_k(sizes, np.count_nonzero(sizes >= sizes.max() / 2))
         rising, falling = (
             ", ".join(
                 f"{self._words[j]} ({number(weights[j], 2)})"

@@ -35,11 +35,7 @@ def require_search(k: int, starts: int | None, seed: int) -> None:
     require_count("k", k)
     require_count("seed", seed, 0)
     if starts is not None:
-        require_count("starts", starts)
-        if starts > MAX_STARTS:
-            raise OptionError(
-                f"The option starts can be at most {MAX_STARTS:,}, but it is {starts:,}."
-            )
+        require_count("starts", starts, most=MAX_STARTS)
 
 
 def too_few(k: int, count: int) -> OptionError:

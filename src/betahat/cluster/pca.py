@@ -18,6 +18,7 @@ from betahat.cluster.matrices import (
     product,
     written_names,
 )
+from betahat.core.arrays import top_k
 from betahat.core.errors import DataError, OptionError, listed, quoted
 from betahat.core.options import plain_options, require_count, require_flag
 from betahat.core.progress import working
@@ -129,7 +130,7 @@ def _opened(
 
 def _findings(numbers: Numbers, found: Decomposition, scale: bool) -> Iterator[Finding]:
     names, spread = numbers.names, found.spread
-    holed = np.argsort(-spread.gaps, kind="stable")[: np.count_nonzero(spread.gaps)]
+    holed = top_k(spread.gaps, np.count_nonzero(spread.gaps))
     gaps = listed(f"{names[j]} ({spread.gaps[j]:,})" for j in holed)
     yield from lost_rows(numbers.n_rows - spread.n, spread.n, f"They are in {gaps}.")
     if flat := [names[j] for j in np.flatnonzero(~spread.varying)]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from betahat.cluster.space import Points, Space
-from betahat.core.arrays import Floats, Ints, sums_by
+from betahat.core.arrays import Floats, Ints, sums_by, top_k
 from betahat.core.charts import Axis, Chart, Heatmap, Panel
 from betahat.core.numbers import percent
 from betahat.core.values import Columns
@@ -113,7 +113,7 @@ class Profile:
             strength[start] = -1 if len(levels) == 2 else strength[start]
             start += len(levels)
         count = min(_TRAITS_DRAWN, worthy := int(np.count_nonzero(strength >= 0)))
-        drawn = np.sort(np.argsort(-strength, kind="stable")[:count])
+        drawn = np.sort(top_k(strength, count))
         names = [
             name if level is None else f"{name} = {level}"
             for name, level in map(traits.__getitem__, drawn)

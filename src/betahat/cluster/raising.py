@@ -9,7 +9,7 @@ from betahat.cluster.branches import NAMED_LEAVES
 from betahat.cluster.dendrogram import TIED, Dendrogram
 from betahat.cluster.distances import Measured, measured, opened
 from betahat.cluster.hierarchy import Hierarchy, require_cut
-from betahat.core.errors import OptionError
+from betahat.core.options import require_column_name
 from betahat.core.progress import working
 from betahat.core.values import Finding
 from betahat.data.columns import as_labels, level_text
@@ -37,10 +37,8 @@ def raised(
     """
     distance, columns, names = map(options.get, ("distance", "columns", "names"))
     scale, sample = options.get("scale", True), options.get("sample")
-    if not isinstance(names, str | None):
-        raise OptionError(
-            f"The option names must be a column's name, but it is of type {type(names).__name__}."
-        )
+    if names is not None:
+        require_column_name("names", names)
     with working("Measuring distances"):
         rows = opened(data, distance, columns, scale, sample)
         if isinstance(rows, Source):

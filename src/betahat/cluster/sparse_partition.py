@@ -12,15 +12,15 @@ from betahat.cluster.engine import TooFewError
 from betahat.cluster.matrices import SparseRows, new_sparse_rows, written_names
 from betahat.cluster.partition import too_few
 from betahat.cluster.sparse_search import search, usual_starts
-from betahat.core.arrays import Array, Csr, Floats, Ints, sums_by
+from betahat.core.arrays import Array, Csr, Floats, Ints, sums_by, top_k
 from betahat.core.charts import Chart
 from betahat.core.errors import DataError
 from betahat.core.numbers import number, percent, row_count
-from betahat.core.options import require_count
+from betahat.core.options import no_interval, require_count
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Table
 from betahat.data.opening import Data, Frame, as_frame, frame_beside
 from betahat.data.source import Source
-from betahat.documents.collection import OfDocuments, no_interval, require_room, term_panel
+from betahat.documents.collection import OfDocuments, require_room, term_panel
 from betahat.documents.vocabulary import Vocabulary
 from betahat.numeric import sparse
 from betahat.results.result import call_text, given_options
@@ -144,7 +144,7 @@ class SparsePartition(OfDocuments):
         return np.asarray(self.centres - overall * (self.sizes.size > 1))
 
     def _tops(self, count: int) -> list[Ints]:
-        orders = (np.argsort(-row.round(12), kind="stable")[:count] for row in self._excess)
+        orders = (top_k(row.round(12), count) for row in self._excess)
         return [order[row[order] > 0] for order, row in zip(orders, self._excess, strict=True)]
 
     def _spelt(self, places: Ints) -> list[str]:

@@ -65,7 +65,11 @@ def require_count(option: str, value: object, least: int = 1, most: float = 1e30
         raise OptionError(
             f"The option {option} must be a whole number of at least {least}, but it is {value!r}."
         )
-    if int(value) > most:
+    _require_at_most(option, int(value), most)
+
+
+def _require_at_most(option: str, value: Any, most: float) -> None:
+    if value > most:
         raise OptionError(f"The option {option} can be at most {most:,}, but it is {value:,}.")
 
 
@@ -75,12 +79,15 @@ def require_flag(option: str, value: object) -> None:
         raise OptionError(f"The option {option} must be True or False, but it is {value!r}.")
 
 
-def require_number(option: str, value: object, *, zero: bool = False) -> None:
-    """Refuse anything but a finite number above 0, or with `zero` of at least 0."""
+def require_number(
+    option: str, value: object, *, zero: bool = False, most: float = math.inf
+) -> None:
+    """Refuse anything but a finite number above 0, or with `zero` of at least 0, up to `most`."""
     size = as_number(value)
     if not (0 < size < math.inf or (zero and size == 0)):
         bound = "of at least 0" if zero else "above 0"
         raise OptionError(f"The option {option} must be a number {bound}, but it is {value!r}.")
+    _require_at_most(option, value if isinstance(value, int) else size, most)
 
 
 def require_finite(option: str, value: object) -> float:
@@ -88,3 +95,16 @@ def require_finite(option: str, value: object) -> float:
     if not math.isfinite(size := as_number(value)):
         raise OptionError(f"The option {option} must be a finite number, but it is {value!r}.")
     return size
+
+
+def require_column_name(option: str, value: object) -> str:
+    """Refuse anything but text."""
+    if not isinstance(value, str):
+        raise OptionError(f"The option {option} must be a column's name, but it is {value!r:.60}.")
+    return value
+
+
+def no_interval(interval: str | None, subject: str = "These predictions") -> None:
+    """Refuse the option `interval`, for predictions that have none."""
+    if interval is not None:
+        raise OptionError(f"{subject} have no interval. Remove that option.")

@@ -74,11 +74,9 @@ def gam(
     ['(Intercept)', 'sexmale', 's(bill_length_mm)']
     """
     options = {name: x for name, x in locals().items() if name not in ("formula", "data")}
-    chosen, how = glm_fitting.chosen_family(family, link, theta), str(method).lower()
+    chosen, how = glm_fitting.chosen_family(family, link, theta, positive), str(method).lower()
     require_choice("method", how, ("reml", "gcv", "backfit"))
     require_flag("select", select)
-    if positive is not None and chosen.kind != "binomial":
-        raise OptionError('The option positive needs family="binomial" or "quasibinomial".')
     if select and how == "backfit":
         raise OptionError('The option select needs method="reml" or "gcv".')
     with working("Fitting the model"):
@@ -119,7 +117,7 @@ def _fit(
             f"The model has {unpenalised:,} coefficients that no penalty holds, and {n:,} rows. It "
             "needs at least one term, and two more rows than that."
         )
-    free_theta = family.name == "negative_binomial" and math.isinf(family.theta)
+    free_theta = family.infinite_theta
     found = smoothed(
         Likelihood(frame, family, summary.moments.mean, n), design.penalties, method, free_theta
     )

@@ -121,11 +121,7 @@ def ppr(
 def _require_options(given: dict[str, Any]) -> None:
     for name in ("terms", "max_terms"):
         if given[name] is not None:
-            require_count(name, given[name])
-            if given[name] > MAX_TERMS:
-                raise OptionError(
-                    f"The option {name} can be at most {MAX_TERMS}, but it is {given[name]}."
-                )
+            require_count(name, given[name], most=MAX_TERMS)
     if (given["max_terms"] or MAX_TERMS) < (given["terms"] or 1):
         raise OptionError(
             f"The option max_terms is {given['max_terms']}, but it cannot be below terms, which is "

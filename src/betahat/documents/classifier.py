@@ -77,11 +77,7 @@ def classifier(
     """
     options = options_of(locals())
     require_choice("method", method, ("logistic", "naive_bayes"))
-    require_number("penalty", penalty)
-    if penalty > _MOST_PENALTY:
-        raise OptionError(
-            f"The option penalty can be at most {_MOST_PENALTY:,}, but it is {penalty:g}."
-        )
+    require_number("penalty", penalty, most=_MOST_PENALTY)
     limits = Limits(min_documents, max_share, max_terms)
     with working("Reading the documents"):
         given = open_documents(data, column, aside=[None, label])

@@ -27,11 +27,6 @@ def require_room(rows: int, columns: int, remedy: str) -> None:
         )
 
 
-def no_interval(interval: str | None) -> None:
-    if interval is not None:
-        raise OptionError("These predictions have no interval. Remove that option.")
-
-
 def options_of(arguments: Mapping[str, Any], *positional: str) -> dict[str, Any]:
     """A function's options from its `locals()`, with a set or a series of words as a list."""
     options = {name: x for name, x in arguments.items() if name not in ("data", *positional)}

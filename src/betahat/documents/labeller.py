@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from betahat.core.arrays import Array, Csr, Floats, Ints
+from betahat.core.arrays import Array, Csr, Floats, Ints, top_k
 from betahat.core.charts import Chart
 from betahat.core.errors import OptionError
 from betahat.core.numbers import row_count
@@ -78,7 +78,7 @@ class TextClassifier(Learner):
         return self.coefficients * (len(self.classes) / (len(self.classes) - 1))
 
     def _telling(self, count: int) -> list[Ints]:
-        orders = (np.argsort(-row.round(12), kind="stable")[:count] for row in self._effects)
+        orders = (top_k(row.round(12), count) for row in self._effects)
         return [order[row[order] > 0] for order, row in zip(orders, self._effects, strict=True)]
 
     def _term_columns(self, places: Ints, **more: Array) -> dict[str, Any]:
@@ -109,9 +109,7 @@ class TextClassifier(Learner):
         if not isinstance(text, str):
             raise OptionError(f"The text must be one string, but it is {text!r:.60}.")
         x = self._features(self.vocabulary.opened([text]))
-        first, second = np.argsort(-(x @ self.coefficients.T + self.intercepts)[0], kind="stable")[
-            :2
-        ]
+        first, second = top_k((x @ self.coefficients.T + self.intercepts)[0], 2)
         parts = x.data * (self.coefficients[first] - self.coefficients[second])[x.indices]
         order = np.argsort(-np.abs(parts), kind="stable")
         columns = self._term_columns(x.indices[order], contribution=parts[order])

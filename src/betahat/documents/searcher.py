@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from betahat.core.arrays import Csr, Floats, Ints
+from betahat.core.arrays import Csr, Floats, Ints, top_k
 from betahat.core.charts import Axis, Bars, Chart, Panel
 from betahat.core.errors import DataError, OptionError
 from betahat.core.numbers import number
@@ -276,7 +276,7 @@ class Index(OfDocuments):
         terms, df = self.vocabulary.terms, self.vocabulary.documents
         least = 0 if count is None else np.sort(df)[-count:][0]
         places = np.array(sorted(np.flatnonzero(df >= least).tolist(), key=terms.__getitem__))
-        places = places[np.argsort(-df[places], kind="stable")[:count]]
+        places = places[top_k(df[places], count)]
         return {
             "term": [terms[i] for i in places.tolist()],
             "documents": df[places],

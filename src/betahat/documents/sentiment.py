@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from betahat.core.arrays import Floats, Ints
+from betahat.core.arrays import Floats, Ints, top_k
 from betahat.core.charts import Axis, Bars, Chart, Panel
 from betahat.core.errors import DataError, OptionError, quoted
 from betahat.core.numbers import number, percent, row_count
-from betahat.core.options import plain_options, require_count, require_flag
+from betahat.core.options import no_interval, plain_options, require_count, require_flag
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.data.documents import new_documents, open_documents
@@ -18,7 +18,7 @@ from betahat.data.ids import Ids
 from betahat.data.opening import Data, Frame, as_frame, frame_beside
 from betahat.data.source import Source
 from betahat.documents.analyser import Analyser, language_of, word_list
-from betahat.documents.collection import OfDocuments, no_interval, term_panel, text_call
+from betahat.documents.collection import OfDocuments, term_panel, text_call
 from betahat.documents.languages import CODES, NONE, named
 from betahat.documents.lexicons import english, own_lexicon
 from betahat.documents.scorer import Scorer
@@ -178,7 +178,7 @@ class Sentiment(OfDocuments):
 
     def _top(self, count: int | None = None) -> dict[str, Any]:
         totals = self.values * (self.plain - self.negated)
-        order = np.argsort(-np.abs(totals), kind="stable")[:count]
+        order = top_k(np.abs(totals), count)
         own = {"score": self.values, "count": self.plain, "negated": self.negated, "total": totals}
         return {"term": np.array(self.words, str)[order], **{x: own[x][order] for x in own}}
 

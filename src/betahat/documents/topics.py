@@ -12,7 +12,7 @@ from betahat.core.arrays import Floats, Ints
 from betahat.core.charts import Axis, Chart, Heatmap, Panel
 from betahat.core.errors import OptionError
 from betahat.core.numbers import number, percent, row_count
-from betahat.core.options import plain_options, require_choice, require_count
+from betahat.core.options import no_interval, plain_options, require_choice, require_count
 from betahat.core.progress import report_stage, working
 from betahat.core.threads import serial_blas
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
@@ -25,7 +25,6 @@ from betahat.documents.analyser import Analyser, Ngrams, StopWords
 from betahat.documents.collection import (
     OfDocuments,
     about_documents,
-    no_interval,
     options_of,
     require_room,
     term_panel,

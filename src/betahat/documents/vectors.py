@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from betahat.core.arrays import Csr, Floats, Ints
+from betahat.core.arrays import Csr, Floats, Ints, top_k
 from betahat.core.charts import Axis, Chart, Heatmap, Panel
 from betahat.core.errors import OptionError
 from betahat.core.numbers import percent
@@ -147,7 +147,7 @@ class Vectors(OfDocuments):
         scores = self._pairs(self.weights[own : own + 1], measure)[0]
         scores = scores if measure == "cosine" else 1 / (1 + scores)
         scores[own] = 0
-        best = np.argsort(-scores, kind="stable")[: min(k, int(np.count_nonzero(scores)))]
+        best = top_k(scores, min(k, int(np.count_nonzero(scores))))
         columns = {"score": scores[best], "rank": np.arange(1, best.size + 1)}
         return as_frame(self.ids.beside(best, columns), self.library)
 
@@ -203,7 +203,7 @@ class Vectors(OfDocuments):
         return Page("Document vectors", vocabulary.column, parts, self.findings, lead)
 
     def _heaviest(self, count: int) -> Ints:
-        return np.argsort(-self._means, kind="stable")[:count]
+        return top_k(self._means, count)
 
     def _charts(self, kind: str | None) -> Sequence[Chart]:
         if kind == "similarity":

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from betahat.core.arrays import Csr, Floats, Ints
+from betahat.core.arrays import Csr, Floats, Ints, top_k
 from betahat.core.errors import DataError, OptionError
 from betahat.core.options import require_choice, require_count
 from betahat.data.documents import Documents, new_documents
@@ -80,7 +80,7 @@ class Limits:
         order = kept[text_order(bags.terms if kept.size == df.size else _at(bags.terms, kept))]
         if self.max_terms is not None:
             totals = np.bincount(bags.counts.indices, bags.counts.data, df.size)[order]
-            order = order[np.sort(np.argsort(-totals, kind="stable")[: self.max_terms])]
+            order = order[np.sort(top_k(totals, self.max_terms))]
         return order
 
 

@@ -122,10 +122,8 @@ def _hold(
 
 
 def _require_counts(bags: int, seed: int) -> None:
-    require_count("bags", bags)
+    require_count("bags", bags, most=MAX_BAGS)
     require_count("seed", seed, 0)
-    if bags > MAX_BAGS:
-        raise OptionError(f"The option bags can be at most {MAX_BAGS:,}, but it is {bags:,}.")
 
 
 def _given(**options: Any) -> dict[str, Any]:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from betahat.core.arrays import Floats, Ints
-from betahat.core.errors import DataError, OptionError
+from betahat.core.errors import DataError
 from betahat.core.numbers import number
+from betahat.core.options import require_column_name
 from betahat.data.columns import Column, Labels, as_labels, level_text, sorted_levels
 from betahat.data.source import Source
 from betahat.formula.values import numbers
@@ -15,8 +16,7 @@ _MOST_GROUPS_PLACED = 2_000
 
 
 def column_at(source: Source, option: str, name: object, rows: Ints) -> Column:
-    if not isinstance(name, str):
-        raise OptionError(f"The option {option} must be a column's name, but it is {name!r}.")
+    name = require_column_name(option, name)
     return source.take([name], rows).columns[name]
 
 

@@ -6,7 +6,7 @@ from numbers import Integral
 
 import numpy as np
 
-from betahat.core.arrays import Ints
+from betahat.core.arrays import Ints, top_k
 from betahat.core.charts import Axis, Bars, Chart, Panel
 from betahat.core.errors import DataError, OptionError, quoted
 from betahat.core.numbers import percent
@@ -176,7 +176,7 @@ class Split(Result):
         return Page("Training and test rows", "", parts, self.findings, lead)
 
     def _charts(self, kind: str | None) -> Sequence[Chart]:
-        shown = np.sort(np.argsort(-self.counts.sum(axis=0), kind="stable")[:_MOST_DRAWN])
+        shown = np.sort(top_k(self.counts.sum(axis=0), _MOST_DRAWN))
         bars = [
             Bars(np.arange(shown.size) + shift, counts[shown] / counts.sum(), 0.4, name)
             for counts, shift, name in zip(

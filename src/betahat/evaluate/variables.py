@@ -1,9 +1,10 @@
 """One variable of the rows that are judged, checked."""
 
 from betahat.core.arrays import Floats
-from betahat.core.errors import DataError, FormulaError
+from betahat.core.errors import FormulaError
 from betahat.data.columns import Block, Column
 from betahat.formula.evaluation import Learnt, evaluate, incomplete_rows, numeric
+from betahat.formula.frame import negative_weight
 from betahat.formula.values import Basis
 
 
@@ -19,7 +20,4 @@ def require_weights(text: str, weights: Floats, start: int = 0) -> None:
     """`start` is the position of the first of these rows."""
     if (negative := weights < 0).any():
         row = int(negative.argmax())
-        raise DataError(
-            f"Weights cannot be negative, but {text} is {weights[row]:g} in row {start + row + 1}. "
-            "Correct it, or use 0 to leave the row out."
-        )
+        raise negative_weight(text, start + row + 1, weights[row])

@@ -68,12 +68,10 @@ def aa_test(
     True
     """
     options = {name: x for name, x in locals().items() if name not in ("data", "metrics")}
-    require_count("splits", splits, 20)
+    require_count("splits", splits, 20, MAX_SPLITS)
     require_count("seed", seed, 0)
     require_fraction("share", share)
     require_fraction("level", level)
-    if splits > MAX_SPLITS:
-        raise OptionError(f"The option splits can be at most {MAX_SPLITS:,}, but it is {splits:,}.")
     with working("Splitting at random"):
         whole = source = open_source(data)
         require_rows(source)

@@ -8,6 +8,7 @@ from betahat.core.memory import require_memory
 from betahat.core.options import (
     plain_options,
     require_choice,
+    require_column_name,
     require_count,
     require_fraction,
     require_number,
@@ -191,10 +192,8 @@ def _require_options(options: Mapping[str, Any]) -> None:
     if not isinstance(options["sequential"], bool):
         require_count("sequential", options["sequential"], 2)
     for name in ("unit", "time"):
-        if not isinstance(options[name], str | None):
-            raise OptionError(
-                f"The option {name} must be a column's name, but it is {options[name]!r}."
-            )
+        if options[name] is not None:
+            require_column_name(name, options[name])
     if isinstance(period := options["period"], str):
         require_choice("period", period, LENGTHS)
     elif period is not None:

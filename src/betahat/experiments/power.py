@@ -217,11 +217,7 @@ def _arms(design: str, arms: int | None, split: Any) -> tuple[tuple[str, ...], t
             raise OptionError(f"A {design} design has one group, so it takes no arms or split.")
         return ("pairs" if design == "paired" else "sample",), (1.0,)
     if arms is not None:
-        require_count("arms", arms, least=2)
-        if arms > MOST_VARIANTS:
-            raise OptionError(
-                f"The option arms can be at most {MOST_VARIANTS:,}, but it is {arms}."
-            )
+        require_count("arms", arms, least=2, most=MOST_VARIANTS)
     shares = [1.0] * (arms or 2) if split is None else weights_of("split", split)
     if len(shares) != (arms or max(len(shares), 2)) or min(shares) < 1e-9:
         raise OptionError(

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from betahat.core.arrays import Array, Floats, Ints
+from betahat.core.arrays import Array, Floats, Ints, top_k
 from betahat.core.charts import Axis, Chart, Heatmap, Panel
 from betahat.core.errors import DataError, FormulaError, quoted
 from betahat.core.numbers import number, p_clause
@@ -244,7 +244,7 @@ class ChiSquareTest(Result):
                 self._crossed("Expected under independence", self.expected.round(1)),
                 self._crossed("Standardised residuals", self.std_residuals.round(2), note),
             ]
-        order = np.argsort(-np.abs(self.std_residuals.ravel()), kind="stable")[:10]
+        order = top_k(np.abs(self.std_residuals.ravel()), 10)
         columns = {key: values[order] for key, values in self._tidy().items()}
         headers = dict(zip(("term", "other"), self.names, strict=True))
         return [Table("The cells farthest from independence", columns, headers, note)]

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from betahat.core.arrays import Array, Floats, Ints
+from betahat.core.arrays import Array, Floats, Ints, top_k
 from betahat.core.errors import DataError
 from betahat.core.values import Cell
 from betahat.data.columns import Column, Labels, as_labels, level_text, sorted_levels
@@ -174,10 +174,8 @@ def level_figures(labels: Labels, counts: Ints) -> Figures:
 def bars(labels: Labels, counts: Ints, parts: Sequence[Ints]) -> Distribution:
     """Every level in its order, or the most common ones if there are too many."""
     used = np.flatnonzero(counts)
-    if used.size <= MOST_BARS:
-        shown = _in_order(labels, used)
-    else:
-        shown = np.argsort(-counts, kind="stable")[:MOST_BARS].tolist()
+    few = used.size <= MOST_BARS
+    shown = _in_order(labels, used) if few else top_k(counts, MOST_BARS).tolist()
     return {
         "levels": tuple(level_text(labels.levels[code]) for code in shown),
         "counts": np.array([part[shown] for part in parts]),

@@ -27,6 +27,7 @@ from betahat.formula.specification import PerRow, Specification, per_row, specif
 from betahat.formula.survey import Survey, require_squarable, survey
 from betahat.formula.terms import Product
 from betahat.formula.variables import Factor, Numeric, Variable
+from betahat.numeric.triangle import Triangle, triangulate
 
 T = TypeVar("T")
 _CELLS_HELD = 4_000_000
@@ -161,6 +162,16 @@ class ModelFrame:
         return (
             replace(self, recipe=replace(self.recipe, dense=True)) if self._held is None else self
         )
+
+    def triangle(self, gram: Floats, *, weighted: bool = True) -> Triangle:
+        """The factor of the model matrix's cross-products, refined by more passes if need be."""
+
+        def regram(basis: Floats) -> Floats:
+            return self.densely().fold(
+                lambda rows: rows.x.whitened_gram(rows.weights if weighted else None, basis)
+            )
+
+        return triangulate(gram, regram, centre=self.design.centre)
 
     def recoded(self, recode: Recoding) -> "ModelFrame":
         return replace(self, recipe=replace(self.recipe, recode=recode))
@@ -328,10 +339,14 @@ def _require_weights(frame: ModelFrame, text: str) -> None:
     if not isinstance(variable, Numeric) or len(variable.low) > 1:
         raise DataError(f"The weights must be one column of numbers, and {text} is not.")
     if variable.low[0] < 0 and (found := frame.first_row(lambda r: r.values[text] < 0, text)):
-        raise DataError(
-            f"Weights cannot be negative, but {text} is {found[1]:g} in row {found[0]}. "
-            "Correct it, or use 0 to leave the row out."
-        )
+        raise negative_weight(text, *found)
+
+
+def negative_weight(text: str, row: int, weight: float) -> DataError:
+    return DataError(
+        f"Weights cannot be negative, but {text} is {weight:g} in row {row}. "
+        "Correct it, or use 0 to leave the row out."
+    )
 
 
 def per_source_row(

@@ -55,6 +55,11 @@ def constant_response(text: str, value: Level) -> FitError:
     )
 
 
+def require_two_levels(text: str, response: Factor) -> None:
+    if sum(map(bool, response.counts)) < 2:
+        raise constant_response(text, response.levels[int(np.argmax(response.counts))])
+
+
 def class_position(option: str, text: str, classes: tuple[Level, ...], wanted: object) -> int:
     """Where the class that an option names is among the response's."""
     wanted = wanted.item() if isinstance(wanted, np.generic) else wanted
@@ -140,8 +145,7 @@ def target_of(
     )
     response = frame.response
     if isinstance(response, Factor):
-        if sum(map(bool, response.counts)) < 2:
-            raise constant_response(text, response.levels[int(np.argmax(response.counts))])
+        require_two_levels(text, response)
         if task == "regression":
             raise DataError(
                 f"A regression needs numbers, but '{text}' holds the categories "

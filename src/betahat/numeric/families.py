@@ -42,11 +42,15 @@ class Family:
     link_name: str = "identity"
     theta: float = math.inf
 
+    @property
+    def infinite_theta(self) -> bool:
+        """Before a fit, this asks for the negative binomial's theta to be estimated."""
+        return self.name == "negative_binomial" and math.isinf(self.theta)
+
     @cached_property
     def kind(self) -> str:
         """The distribution whose variance function and deviance this family uses."""
-        unbounded = self.name == "negative_binomial" and math.isinf(self.theta)
-        return "poisson" if unbounded else self.name.removeprefix("quasi")
+        return "poisson" if self.infinite_theta else self.name.removeprefix("quasi")
 
     @property
     def link(self) -> Link:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from betahat.core.arrays import Array, Ints
+from betahat.core.arrays import Array, Ints, top_k
 from betahat.core.charts import Axis, Bars, Chart, Line, Panel
 from betahat.core.numbers import number, percent, row_count
 from betahat.core.values import Cell, Facts, Finding, Page, Paragraph, Part, Table
@@ -45,9 +45,7 @@ def sentence(base: Base, catalogue: Catalogue, reasons: Reasons | None, item: in
             parts[reasons.details["similarity"] <= 0] = 0
             if (parts * (liked := reasons.details["rating"] >= base.mean) > 0).any():
                 parts *= liked
-        order = np.argsort(-parts, kind="stable")[
-            : min(_NAMED, int(np.count_nonzero(parts > 1e-9)))
-        ]
+        order = top_k(parts, min(_NAMED, int(np.count_nonzero(parts > 1e-9))))
         who = reasons.who[order]
         names = (
             catalogue.named(ratings.items, ratings.items.positions(who))
@@ -86,7 +84,7 @@ def figures(engine: Engine, n_dropped: int) -> dict[str, Cell]:
 def item_table(base: Base, catalogue: Catalogue, count: int | None = None) -> dict[str, Any]:
     """The items, the most popular first."""
     counts = base.ratings.item_counts
-    order = np.argsort(-counts, kind="stable")[:count]
+    order = top_k(counts, count)
     columns: dict[str, Any] = {"users": counts[order]}
     if base.ratings.rated:
         columns["mean"] = np.where(counts, base.item_means, np.nan)[order]
@@ -157,7 +155,7 @@ def chart(base: Base, catalogue: Catalogue) -> Chart:
         )
     if catalogue.attributes:
         sizes = sparse.column_sizes(catalogue.vectors)
-        top = np.argsort(-sizes, kind="stable")[: 2 * _SHOWN]
+        top = top_k(sizes, 2 * _SHOWN)
         names = [catalogue.attributes.names[i] for i in top]
         panels.append(
             term_panel("The commonest features", names, sizes[top].astype(float), "Items")

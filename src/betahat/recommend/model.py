@@ -6,16 +6,15 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from betahat.core.arrays import Floats, Ints
+from betahat.core.arrays import Floats, Ints, top_k
 from betahat.core.charts import Chart
 from betahat.core.errors import FitError, OptionError, quoted
-from betahat.core.options import require_count, require_flag
+from betahat.core.options import no_interval, require_count, require_flag
 from betahat.core.progress import report_share, working
 from betahat.core.values import Cell, Columns, Finding, Page
 from betahat.data.ids import beside
 from betahat.data.opening import Data, Frame, as_frame, frame_beside, open_source
 from betahat.data.source import Source
-from betahat.documents.collection import no_interval
 from betahat.numeric.retrieval import Discount
 from betahat.recommend import display, serving
 from betahat.recommend.asking import listed_ids, new_person, pairs_table, places_of
@@ -199,7 +198,7 @@ class Recommender(Result):
                 f"The method '{self.base.settings.method}' ranks the items in the same way for "
                 "everyone. For each item's figures, use tidy."
             )
-        order = np.argsort(-np.abs(reasons.contributions), kind="stable")[:n]
+        order = top_k(np.abs(reasons.contributions), n)
         columns = {x: values[order] for x, values in reasons.details.items()}
         columns["contribution"] = reasons.contributions[order]
         if reasons.kind == "items":

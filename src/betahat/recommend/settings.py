@@ -59,24 +59,15 @@ class Settings:
         )
         require_choice("center", self.center, ("baseline", "mean", "none"))
         require_flag("weighted", self.weighted)
-        for name in ("neighbours", "min_overlap", "iterations"):
-            require_count(name, getattr(self, name))
-        require_count("factors", 1 if self.factors is None else self.factors)
+        require_count("neighbours", self.neighbours, most=10**6)
+        require_count("min_overlap", self.min_overlap, most=10**9)
+        require_count("iterations", self.iterations, most=100_000)
+        require_count("factors", 1 if self.factors is None else self.factors, most=MOST_FACTORS)
         require_count("seed", self.seed, 0)
-        require_number("confidence", self.confidence)
-        require_number("penalty", 1 if self.penalty is None else self.penalty)
-        for name in ("shrinkage", "damping"):
-            require_number(name, getattr(self, name), zero=True)
-        most = {"factors": MOST_FACTORS, "neighbours": 10**6, "min_overlap": 10**9}
-        most["iterations"] = 100_000
-        for name, limit in (
-            most | dict.fromkeys(("penalty", "confidence", "damping"), 10**9)
-        ).items():
-            if (getattr(self, name) or 0) > limit:
-                raise OptionError(
-                    f"The option {name} can be at most {limit:,}, but it is "
-                    f"{getattr(self, name):,}."
-                )
+        require_number("confidence", self.confidence, most=10**9)
+        require_number("penalty", 1 if self.penalty is None else self.penalty, most=10**9)
+        require_number("shrinkage", self.shrinkage, zero=True)
+        require_number("damping", self.damping, zero=True, most=10**9)
         self._require_limits()
 
     def _require_limits(self) -> None:

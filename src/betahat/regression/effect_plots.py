@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from betahat.core.arrays import Array, Floats, Ints
+from betahat.core.arrays import Array, Floats, Ints, top_k
 from betahat.core.charts import Axis, Band, Chart, Intervals, Layer, Line, Panel, Points, Rule
 from betahat.core.errors import DataError
 from betahat.core.numbers import number
@@ -109,7 +109,7 @@ def _predictor(name: str, column: Column, frame: ModelFrame) -> Predictor:
             return Predictor(name, column, _on_axis(column, grid), grid, median)
     labels = as_labels(column)
     counts = labels.counts()
-    common = np.argsort(-counts, kind="stable")[: min(_MOST_LEVELS, np.count_nonzero(counts))]
+    common = top_k(counts, min(_MOST_LEVELS, np.count_nonzero(counts)))
     codes = {level_text(labels.levels[i]): i for i in common}
     own = factors.get(Name(name).text)
     order = (
@@ -250,7 +250,7 @@ def effect_chart(model: "Regression", frame: ModelFrame, most: int) -> Chart:
 def coefficient_chart(table: Columns, intercept: bool) -> Chart:
     statistic = np.nan_to_num(np.abs(np.asarray(table["statistic"], dtype=float)))
     slopes = np.arange(int(intercept and statistic.size > 1), statistic.size)
-    shown = np.sort(slopes[np.argsort(-statistic[slopes], kind="stable")[:_MOST_COEFFICIENTS]])
+    shown = np.sort(slopes[top_k(statistic[slopes], _MOST_COEFFICIENTS)])
     estimate, low, high = (
         np.asarray(table[name], dtype=float)[shown]
         for name in ("estimate", "conf_low", "conf_high")

@@ -85,11 +85,9 @@ def glm(
     >>> fit.glance()["event"], round(fit.glance()["deviance"], 2)
     ('sex = male', 212.09)
     """
-    chosen = glm_fitting.chosen_family(family, link, theta)
+    chosen = glm_fitting.chosen_family(family, link, theta, positive)
     require_flag("standardize", standardize)
     reporting = Reporting(robust_kind(robust, cluster, default="HC0"), standardize)
-    if positive is not None and chosen.kind != "binomial":
-        raise OptionError('The option positive needs family="binomial" or "quasibinomial".')
     with working("Fitting the model"):
         frame = model_frame(formula, data, weights=weights, offset=offset, cluster=cluster)
         options = {"family": family, "link": link, "positive": positive, "weights": weights}
@@ -121,7 +119,7 @@ def _fit(
     call: str,
 ) -> "GeneralizedLinearModel":
     """A negative binomial family with an infinite theta has it estimated."""
-    free_theta = family.name == "negative_binomial" and math.isinf(family.theta)
+    free_theta = family.infinite_theta
     summary = glm_fitting.summarise_response(frame, family)
     design, n = frame.design, summary.n
     require_enough_rows(frame, n)
@@ -290,10 +288,6 @@ class GeneralizedLinearModel(LinkedMean, Regression):
     @property
     def df_null(self) -> int:
         return self.n - self.design.intercept
-
-    @property
-    def deviance_explained(self) -> float:
-        return 1 - self.deviance / self.null_deviance if self.null_deviance > 0 else math.nan
 
     def glance(self) -> dict[str, Cell]:
         _, statistic, p_value = self.overall_test()

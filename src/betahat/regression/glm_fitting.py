@@ -44,11 +44,13 @@ def _spelt(name: object) -> object:
     return _OTHER_NAMES.get(plain, plain)
 
 
-def chosen_family(family: object, link: object, theta: object) -> Family:
+def chosen_family(family: object, link: object, theta: object, positive: object) -> Family:
     """The family that the options name, in R's spelling or ours."""
     require_choice("family", name := _spelt(family), tuple(ALLOWED_LINKS))
     links = ALLOWED_LINKS[str(name)]
     require_choice("link", link := _spelt(link), (None, *links))
+    if positive is not None and name not in ("binomial", "quasibinomial"):
+        raise OptionError('The option positive needs family="binomial" or "quasibinomial".')
     if theta is None:
         return Family(str(name), str(link or links[0]))
     if name != "negative_binomial":
@@ -174,13 +176,7 @@ def fit_findings(
             "invalid",
         )
     elif not optimum.converged:
-        yield Finding(
-            "not_converged",
-            f"The fit had not converged when it stopped after {optimum.iterations} iterations, so "
-            "its estimates are not the best ones.",
-            "Look for extreme values in the predictors, or use fewer terms or another link.",
-            "invalid",
-        )
+        yield optimum.unconverged("use fewer terms or another link")
     if family.free_dispersion:
         mean = np.array(likelihood.mean)
         size = summary.weight * mean**2 + summary.moments.squares

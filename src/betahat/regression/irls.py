@@ -9,6 +9,7 @@ import numpy as np
 
 from betahat.core.arrays import Floats, Ints
 from betahat.core.errors import FitError
+from betahat.core.values import Finding
 from betahat.formula.frame import ModelFrame, add_each
 from betahat.formula.rows import Rows
 from betahat.numeric.families import Family
@@ -51,6 +52,15 @@ class Optimum:
     iterations: int
     converged: bool
     direction: Floats | None = None
+
+    def unconverged(self, remedy: str) -> Finding:
+        return Finding(
+            "not_converged",
+            f"The fit had not converged when it stopped after {self.iterations} iterations, so "
+            "its estimates are not the best ones.",
+            f"Look for extreme values in the predictors, or {remedy}.",
+            "invalid",
+        )
 
 
 def working_values(

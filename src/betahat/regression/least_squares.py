@@ -9,7 +9,7 @@ from betahat.formula.design import Design
 from betahat.formula.frame import ModelFrame, add_each
 from betahat.formula.rows import Rows
 from betahat.formula.variables import Numeric
-from betahat.numeric.triangle import Triangle, triangulate
+from betahat.numeric.triangle import Triangle
 from betahat.regression.estimates import Estimates
 
 # Beyond these, one pass leaves fewer than about 12 digits.
@@ -70,11 +70,7 @@ def least_squares(frame: ModelFrame) -> Solution:
     both, totals, n, log_weights, weight = frame.fold(first_pass, add_each)
     p = design.width
     gram, score, total = both[:p, :p], both[:p, p:], both[p:, p:]
-    triangle = triangulate(
-        gram,
-        lambda basis: frame.densely().fold(lambda rows: rows.x.whitened_gram(rows.weights, basis)),
-        centre=design.centre,
-    )
+    triangle = frame.triangle(gram)
     beta = triangle.solve(score)
     residual = total - score.T @ beta
     beta[:1] += shift

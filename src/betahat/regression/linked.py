@@ -1,5 +1,6 @@
-"""Predictions of a model whose mean is linked to X beta."""
+"""What the models whose mean is linked to X beta share: predictions, and the deviance."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -28,6 +29,12 @@ class LinkedMean(Supervised):
     family: Family
     estimates: Estimates
     outcome: Outcome | None
+    deviance: float
+    null_deviance: float
+
+    @property
+    def deviance_explained(self) -> float:
+        return 1 - self.deviance / self.null_deviance if self.null_deviance > 0 else math.nan
 
     @property
     def mean_label(self) -> str:

@@ -12,7 +12,6 @@ from betahat.core.values import Cell, Columns, Finding, as_columns
 from betahat.formula.frame import ModelFrame, add_each
 from betahat.formula.rows import Rows
 from betahat.numeric.hashing import scrambled
-from betahat.numeric.triangle import triangulate
 from betahat.regression.comparison import Comparison
 from betahat.regression.term_tests import PILLAI_COLUMNS, pillai_test, scaled_test
 
@@ -67,11 +66,7 @@ def is_nested(small: Comparison, large: Comparison) -> bool | None:
         first = np.searchsorted(index, rows.index[0])
         return np.asarray(target[first : first + rows.x.size] - rows.predictor(match))
 
-    triangle = triangulate(
-        outer.fold(lambda rows: rows.x.gram()),
-        lambda basis: outer.densely().fold(lambda rows: rows.x.whitened_gram(None, basis)),
-        centre=outer.design.centre,
-    )
+    triangle = outer.triangle(outer.fold(lambda rows: rows.x.gram()), weighted=False)
 
     def improved(match: Floats) -> Floats:
         return match + triangle.solve(outer.fold(lambda rows: rows.x.dot(left(rows, match))))

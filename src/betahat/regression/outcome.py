@@ -9,7 +9,7 @@ from betahat.core.arrays import Array, Bools, Floats
 from betahat.core.errors import DataError, OptionError, quoted
 from betahat.data.columns import Level, level_text
 from betahat.formula.frame import ModelFrame
-from betahat.formula.response import class_position, constant_response
+from betahat.formula.response import class_position, constant_response, require_two_levels
 from betahat.formula.variables import Factor, Numeric
 from betahat.numeric.families import GAUSSIAN, Family
 
@@ -55,8 +55,7 @@ def numeric_response(frame: ModelFrame, family: Family, *, several: bool = False
     """The frame, once its response is known to be numbers that vary and that the family allows."""
     text, response = frame.specification.response, frame.response
     if isinstance(response, Factor):
-        if sum(map(bool, response.counts)) == 1:
-            raise constant_response(text, response.levels[int(np.argmax(response.counts))])
+        require_two_levels(text, response)
         if isinstance(response.levels[0], bool) and family.kind not in (
             "gamma",
             "inverse_gaussian",
@@ -126,8 +125,7 @@ def binomial_outcome(frame: ModelFrame, positive: object) -> Outcome:
     """Read a response of two values, of shares, or of successes and failures."""
     text, response = frame.specification.response, frame.response
     if isinstance(response, Factor):
-        if sum(map(bool, response.counts)) == 1:
-            raise constant_response(text, response.levels[int(np.argmax(response.counts))])
+        require_two_levels(text, response)
         if len(response.levels) > 2:
             raise DataError(
                 f"A binomial response needs two values, but '{text}' has {len(response.levels):,}: "

@@ -9,7 +9,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from betahat.core.arrays import Floats
 from betahat.core.progress import report_stage
@@ -137,7 +136,7 @@ def profile_limits(
         return limits
     inverse = estimates.inverse[estimates.kept]
     guide = Triangle(estimates.kept, inverse, inverse, 1.0)
-    cutoff = float(special.ndtri((1 + level) / 2))
+    cutoff = tails.critical(level)
     exact = likelihood.family.name in ("binomial", "poisson")
     df = math.inf if exact else max(1, likelihood.n - estimates.rank)
     reach = tails.critical(1 - (1 - level) / 4, df)

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from betahat.core.arrays import Floats, Ints
+from betahat.core.arrays import Floats, Ints, top_k
 from betahat.core.threads import in_turn
 from betahat.kernels.trees.layout import ABREAST
 from betahat.trees.training import Sample
@@ -76,7 +76,7 @@ def _tables(counts: Ints) -> list[Floats]:
     """
     if counts.size <= MOST_BINS:
         return [np.append(np.nan, np.arange(counts.size))]
-    common = 1 + np.argsort(-counts, kind="stable")[: max(1, np.count_nonzero(counts >= _RARE))]
+    common = 1 + top_k(counts, max(1, np.count_nonzero(counts >= _RARE)))
     tables = []
     for levels in np.array_split(common, -(-common.size // (MOST_BINS - 1))):
         table = np.append(np.nan, np.zeros(counts.size))

@@ -26,7 +26,7 @@ from betahat.trees.boosted import Boosted, shares
 from betahat.trees.descent import Descent, Problem, Watched
 from betahat.trees.engine import Trees
 from betahat.trees.losses import MEASURES, Loss, loss_for, outputs, steady_penalty, unit_of
-from betahat.trees.stopping import MANY_ROWS, Rounds, Stopping, require_pace, require_share
+from betahat.trees.stopping import MANY_ROWS, Rounds, Stopping, require_pace
 from betahat.trees.training import Training
 
 _ROWS_SCORED = 10_000
@@ -150,7 +150,7 @@ def _settings(training: Training, loss: Loss, given: Mapping[str, Any]) -> dict[
     share, penalty = given["column_share"], given["penalty"]
     if share is None:
         share = 0.5 if y.size < MANY_ROWS else 1.0
-    require_share("column_share", share)
+    require_number("column_share", share, most=1)
     if penalty is None:
         penalty = steady_penalty(loss, y / unit_of(loss, y), w / w.mean(), rate)
     require_number("penalty", penalty, zero=True)

@@ -79,11 +79,8 @@ def forest(
     (True, 'bill_length_mm')
     """
     options = {name: x for name, x in locals().items() if name not in ("formula", "data")}
-    require_count("trees", trees)
-    require_number("fraction", fraction)
-    if trees > MAX_TREES or fraction > 1:
-        name, most = ("fraction", 1) if fraction > 1 else ("trees", MAX_TREES)
-        raise OptionError(f"The option {name} can be at most {most:,}, but it is {options[name]}.")
+    require_count("trees", trees, most=MAX_TREES)
+    require_number("fraction", fraction, most=1)
     with working("Growing trees"):
         held = hold(
             "forest",

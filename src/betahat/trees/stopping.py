@@ -35,21 +35,11 @@ def require_pace(
     if isinstance(rounds, str):
         require_choice("rounds", rounds, ("auto",))
     else:
-        require_count("rounds", rounds)
-        if rounds > MAX_ROUNDS:
-            raise OptionError(
-                f"The option rounds can be at most {MAX_ROUNDS:,}, but it is {rounds}."
-            )
-    require_share("learning_rate", learning_rate)
+        require_count("rounds", rounds, most=MAX_ROUNDS)
+    require_number("learning_rate", learning_rate, most=1)
     if holdout is not None:
         require_fraction("holdout", holdout)
     require_count("patience", patience)
-
-
-def require_share(option: str, value: float) -> None:
-    require_number(option, value)
-    if value > 1:
-        raise OptionError(f"The option {option} can be at most 1, but it is {value}.")
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from betahat.core.arrays import Floats
 from betahat.core.errors import FitError
 from betahat.curves.additive.smooths import AdditiveDesign
 from betahat.formula.rows import Rows
-from betahat.numeric.triangle import triangulate
 from betahat.regression.estimates import Estimates
 from betahat.regression.penalised import Shape, ordinary_shape
 from betahat.regression.term_tests import needs_sum_contrasts
@@ -58,11 +57,7 @@ def sum_coded(model: "AdditiveModel") -> Estimates:
         columns = design.matrix(rows.values, rows.x.size).times(np.eye(design.width))
         return np.column_stack([rows.x.dot(column) for column in columns - rows.x.times(change)])
 
-    triangle = triangulate(
-        frame.fold(lambda rows: rows.x.gram()),
-        lambda basis: frame.densely().fold(lambda rows: rows.x.whitened_gram(None, basis)),
-        centre=frame.design.centre,
-    )
+    triangle = frame.triangle(frame.fold(lambda rows: rows.x.gram()), weighted=False)
 
     def improved(change: Floats) -> Floats:
         return change + triangle.solve(frame.fold(lambda rows: cross(rows, change)))

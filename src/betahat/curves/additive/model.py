@@ -58,8 +58,6 @@ class AdditiveModel(LinkedMean):
     design: AdditiveDesign
     method: str
     rows_used: RowsUsed
-    deviance: float
-    null_deviance: float
     log_lik: float
     edf: Floats
     ref_df: Floats
@@ -191,7 +189,7 @@ class AdditiveModel(LinkedMean):
         )
 
     def glance(self) -> dict[str, Cell]:
-        explained = 1 - self.deviance / self.null_deviance if self.null_deviance > 0 else math.nan
+        explained = self.deviance_explained
         left, dispersion = self.n - self.total_edf, self.estimates.dispersion
         figures: dict[str, Cell] = {"n": self.n, "n_dropped": self.rows_used.n_dropped}
         figures |= {"family": self.family.name, "link": self.family.link_name}

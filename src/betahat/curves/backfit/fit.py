@@ -93,7 +93,7 @@ def _fit(
     start, rows = maximise(likelihood), _whole(frame)
     made = [Bending.of(smooth, rows.values, frame.source.resampled) for smooth in smooths]
     backfitter = Backfitter(rows, [x for x in made if x], start.triangle.kept)
-    free_theta = family.name == "negative_binomial" and math.isinf(family.theta)
+    free_theta = family.infinite_theta
     scored = local_scoring(backfitter, likelihood, start, free_theta)
     bent, beta, triangle = scored.likelihood, scored.fit.beta, backfitter.triangle
     family, sums = bent.family, bent.sums(beta)

@@ -54,8 +54,6 @@ class BackfittedModel(LinkedMean):
     means: tuple[Floats, ...]
     rows_used: RowsUsed
     df_residual: float
-    deviance: float
-    null_deviance: float
     log_lik: float
     estimated_theta: bool
     iterations: int
@@ -124,10 +122,6 @@ class BackfittedModel(LinkedMean):
     def _criterion(self, price: float) -> float:
         scale = self.family.free_dispersion or self.estimated_theta
         return price * (self.edf + scale) - 2 * self.log_lik
-
-    @property
-    def deviance_explained(self) -> float:
-        return 1 - self.deviance / self.null_deviance if self.null_deviance > 0 else math.nan
 
     def glance(self) -> dict[str, Cell]:
         family, dispersion = self.family, float(self.estimates.dispersion)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from betahat.core.arrays import Floats, Ints
+from betahat.core.arrays import Floats, Ints, top_k
 from betahat.core.charts import Axis, Chart, Heatmap, Intervals, Layer, Line, Panel, Points
 from betahat.core.numbers import number, percent, row_count
 from betahat.core.values import Columns, Facts, Page, Part, Table
@@ -38,7 +38,7 @@ def choice_columns(choice: Choice) -> Columns:
 def _leading(fit: "ProjectionPursuit") -> tuple[Ints, list[str], str]:
     """The columns that weigh most, in the formula's order; their names; what is left out."""
     weight = fit.shares @ fit.directions[1] ** 2
-    columns = np.sort(np.argsort(-weight, kind="stable")[:_COLUMNS_SHOWN])
+    columns = np.sort(top_k(weight, _COLUMNS_SHOWN))
     note = _cut_note(fit)
     if columns.size < weight.size:
         note += f" These are the {columns.size} weightiest of {weight.size:,} columns."

@@ -33,8 +33,8 @@ class Rates:
     def treated(self) -> float:
         return self.x1 / self.n1
 
-    def _variance(self, base: float, treated: float, ratio: float = 1.0) -> float:
-        return ratio * ratio * base * (1 - base) / self.n0 + treated * (1 - treated) / self.n1
+    def _variance(self, base: float, treated: float) -> float:
+        return base * (1 - base) / self.n0 + treated * (1 - treated) / self.n1
 
     @property
     def base_error(self) -> float:

@@ -40,13 +40,7 @@ def _fit_findings(response: Response, optimum: Optimum, rank: int) -> Iterator[F
     if optimum.direction is not None:
         yield class_separation(response.frame, names, optimum.direction)
     elif not optimum.converged:
-        yield Finding(
-            "not_converged",
-            f"The fit had not converged when it stopped after {optimum.iterations} iterations, so "
-            "its estimates are not the best ones.",
-            "Look for extreme values in the predictors, or use fewer terms.",
-            "invalid",
-        )
+        yield optimum.unconverged("use fewer terms")
     elif (cases := float(response.totals.min())) < _CASES_PER_COEFFICIENT * (rank - 1):
         yield Finding(
             "small_class",

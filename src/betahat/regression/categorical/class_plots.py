@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import expit
 
-from betahat.core.arrays import Array, Floats
+from betahat.core.arrays import Array, Floats, top_k
 from betahat.core.charts import Axis, Band, Chart, Intervals, Layer, Line, Panel
 from betahat.formula.design import Design
 from betahat.formula.frame import ModelFrame
@@ -44,7 +44,7 @@ def probability_band(model: "MultinomialModel", rows: Rows, k: int) -> Floats:
 def probability_chart(model: "MultinomialModel", frame: ModelFrame, most: int) -> Chart:
     (index,), _ = drawn_values(frame, lambda rows: [rows.index])
     predictors, _ = sampled_predictors(frame, index)
-    drawn = np.sort(np.argsort(-model.totals, kind="stable")[:_MOST_CLASSES]).tolist()
+    drawn = np.sort(top_k(model.totals, _MOST_CLASSES)).tolist()
     # Under separation the standard errors mean nothing, and a band would fill the panel.
     banded = model.converged
 

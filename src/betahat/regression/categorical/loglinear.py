@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from betahat.core.arrays import Array, Floats, Ints
+from betahat.core.arrays import Array, Floats, Ints, top_k
 from betahat.core.charts import Chart
 from betahat.core.numbers import number, p_clause, percent
 from betahat.core.options import plain_options, require_fraction
@@ -227,7 +227,7 @@ class LoglinearModel(Result):
             parts.append(Paragraph("For the residuals of this large table, use cells()."))
         elif model.df_residual:
             sizes = np.abs(model.std_residuals).round(8)
-            worst = np.argsort(-sizes, kind="stable")[:_CELLS_SHOWN]
+            worst = top_k(sizes, _CELLS_SHOWN)
             columns = self._cells(worst[~np.isnan(sizes[worst])])
             del columns["pearson_residual"]
             headers = {"observed": "Observed", "fitted": "Fitted", "std_residual": "Std. residual"}

@@ -97,11 +97,7 @@ class Multinomial(Likelihood):
         """The factor of X'WX on these columns. The same ones are aliased in every class."""
         frame, gram = self.frame, np.zeros_like(self.prior_gram)
         gram[np.ix_(columns, columns)] = self.prior_gram[np.ix_(columns, columns)]
-
-        def regram(basis: Floats) -> Floats:
-            return frame.densely().fold(lambda rows: rows.x.whitened_gram(rows.weights, basis))
-
-        return triangulate(gram, regram, centre=frame.design.centre)
+        return frame.triangle(gram)
 
     @cached_property
     def columns(self) -> Triangle:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from betahat.core.arrays import Floats
+from betahat.core.arrays import Floats, top_k
 from betahat.formula.frame import ModelFrame
 from betahat.formula.rows import Rows
 from betahat.formula.variables import Numeric
@@ -74,7 +74,7 @@ class Unusual:
     def leading(self, measure: int) -> tuple[list[int], Floats]:
         """The row numbers and the values of one measure, the largest in size first."""
         values = self.values[measure]
-        order = np.argsort(-np.abs(values), kind="stable")[:MOST_NAMED]
+        order = top_k(np.abs(values), MOST_NAMED)
         order = order[~np.isnan(values[order])]
         return self.values[0, order].astype(int).tolist(), values[order]
 
