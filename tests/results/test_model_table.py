@@ -126,3 +126,39 @@ def test_its_call_reproduces_it():
 def test_refusals(fits, options, message):
     with pytest.raises(bh.BetahatError, match=message):
         bh.model_table(*fits, **options)
+
+
+@pytest.mark.parametrize("response", ["log(cost, 2)", "log(cost, base = 10)", "log10(cost)"])
+def test_a_logarithm_to_another_base_is_not_exponentiated(response):
+    fit = bh.lm(f"{response} ~ x", MIXED)
+    found = rows(fit, LOGISTIC, exponentiate=True, digits=4)
+    assert found["Estimates"][0] == "Coefficients"
+    assert found["x"][0] == f"{fit.coefficients['x']:.4f}"
+
+
+def test_a_binomial_model_with_a_log_link_has_risk_ratios():
+    risk = bh.glm("event ~ b", MIXED, family="binomial", link="log")
+    counts = bh.glm("burst ~ b", MIXED, family="negative_binomial")
+    assert rows(risk, counts, exponentiate=True)["Estimates"] == ["Risk ratios", "Ratios of means"]
+
+
+def test_an_extreme_ratio_keeps_its_digits():
+    fit = bh.glm("event ~ I(x / 50) + I(z / 200)", MIXED, family="binomial")
+    found = rows(fit, exponentiate=True, digits=2)
+    for name in ("I(x/50)", "I(z/200)"):
+        row = term(fit, name, exponentiate=True)
+        texts = [found[name][0], *found[f"{name} below"][0].strip("[]").split(", ")]
+        assert min(map(float, texts)) > 0
+        assert max(map(len, texts)) < 10
+        assert float(texts[0]) == pytest.approx(row["estimate"], rel=0.01, abs=0)
+
+
+def test_figures_of_fit_that_cannot_be_compared_are_pointed_out():
+    def note(*fits):
+        return bh.model_table(*fits).table.note
+
+    assert "different responses" in note(bh.lm("cost ~ x", MIXED), bh.lm("log(cost) ~ x", MIXED))
+    assert "about zero in (2)." in note(SMALL, bh.lm("y ~ 0 + x", MIXED))
+    for alike in (note(SMALL, LARGE), note(bh.multinom("a ~ x", MIXED))):
+        assert "compared" not in alike
+        assert "about zero" not in alike

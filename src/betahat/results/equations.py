@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 
 from betahat.core.errors import OptionError
 from betahat.core.values import Cell
+from betahat.formula.parser import parse_expression
+from betahat.formula.syntax import Call
 from betahat.render.cells import plain_cells
 from betahat.results.result import Result
 
@@ -22,7 +24,8 @@ _RATIOS = {"logit": "Odds ratios", "log": "Ratios of means", "cloglog": "Hazard 
 class Equation:
     """One set of coefficients. A model has one for each response, or each class but the first.
 
-    `ratios` is what the exponentials of the estimates are, or "" if they mean nothing.
+    `ratios` is what the exponentials of the estimates are, or "" if they mean nothing. `outcome`
+    is the response as the formula has it, where `response` names the event or the class.
     """
 
     name: str
@@ -31,6 +34,7 @@ class Equation:
     rows: Mapping[Term, Row]
     figures: Mapping[str, Cell]
     ratios: str
+    outcome: str
 
 
 def equations(name: str, fit: Any, level: float) -> Iterator[Equation]:
@@ -42,6 +46,7 @@ def equations(name: str, fit: Any, level: float) -> Iterator[Equation]:
             "of lm, glm, multinom, loglinear, gam and nls. For another's tables, use its export."
         )
     rows, kind = _rows(name, fit, level), fit._page().title
+    outcome = str(getattr(fit, "response", "Count"))
     # The responses of a multivariate fit have a model each, with its own R² and AIC.
     if "response" in rows[0]:
         for response, model in fit.models.items():
@@ -50,10 +55,12 @@ def equations(name: str, fit: Any, level: float) -> Iterator[Equation]:
         for label in dict.fromkeys(row["class"] for row in rows):
             own = _by_term([row for row in rows if row["class"] == label])
             response = f"{label} against {figures['reference']}"
-            yield Equation(f"{name} {label}", kind, response, own, figures, _RATIOS["logit"])
+            yield Equation(
+                f"{name} {label}", kind, response, own, figures, _RATIOS["logit"], outcome
+            )
     else:
-        response = str(figures.get("event") or getattr(fit, "response", "Count"))
-        yield Equation(name, kind, response, _by_term(rows), figures, _ratios(response, figures))
+        response, ratios = str(figures.get("event") or outcome), _ratios(outcome, figures)
+        yield Equation(name, kind, response, _by_term(rows), figures, ratios, outcome)
 
 
 def _rows(name: str, fit: Result, level: float) -> list[Row]:
@@ -81,8 +88,13 @@ def _ratios(response: str, figures: Mapping[str, Cell]) -> str:
     if "n_cells" in figures:
         return "Ratios of counts"
     link = str(figures.get("link", "identity"))
-    inside = response.removeprefix("log(").removesuffix(")")
-    logged = response == f"log({inside})" and inside.find("(") <= inside.find(")")
-    if link == "identity" and logged and "n_guesses" not in figures:
+    if link == "identity" and _is_natural_log(response) and "n_guesses" not in figures:
         return "Ratios of geometric means"
+    if link == "log" and str(figures.get("family")).endswith("binomial") and "event" in figures:
+        return "Risk ratios"
     return _RATIOS.get(link, "")
+
+
+def _is_natural_log(response: str) -> bool:
+    node = parse_expression(response) if response.startswith("log(") else None
+    return isinstance(node, Call) and node.function == "log" and len(node.operands) == 1

@@ -153,8 +153,15 @@ class _Style:
             with np.errstate(over="ignore", invalid="ignore"):
                 estimate, low, high = np.exp([estimate, low, high])
                 error *= estimate
-        value, spread, least, most = (self._written(x, error) for x in (estimate, error, low, high))
+        write = self._ratio if self.exponentiate and ratios else self._written
+        value, spread, least, most = (write(x, error) for x in (estimate, error, low, high))
         return value + marks, f"[{least}, {most}]" if self.level else f"({spread})"
+
+    def _ratio(self, value: float, error: float) -> str:
+        """A ratio is never 0, and the decimals of a huge one are noise."""
+        text = self._written(value, error)
+        extreme = 1e6 <= value < math.inf or (value > 0 and not text.strip("0."))
+        return f"{value:.2e}" if extreme else text
 
     def _written(self, value: float, error: float) -> str:
         if not math.isfinite(value) or abs(value) >= 1e12:
@@ -255,8 +262,17 @@ def _notes(columns: Sequence[Equation], style: _Style) -> Iterator[str]:
         yield "A smooth shows its effective degrees of freedom (edf)."
     if len({column.figures["n"] for column in columns}) > 1:
         yield "The models use different numbers of rows, so their fits cannot be compared."
+    elif len({column.outcome for column in columns}) > 1:
+        yield "The fits of models with different responses cannot be compared."
+    if about_zero := [x.name for x in columns if _is_about_zero(x)]:
+        yield f"With no intercept, R² is measured about zero in {', '.join(about_zero)}."
     if style.stars:
         yield ", ".join(f"{'*' * n} p < {limit}" for n, limit in enumerate(_STARS, 1)) + "."
+
+
+def _is_about_zero(column: Equation) -> bool:
+    linear = "family" not in column.figures and _known(column.figures.get("r_squared"))
+    return linear and ("(Intercept)", 0) not in column.rows
 
 
 def _caveats(models: Sequence[tuple[str, Result]]) -> list[str]:
