@@ -157,3 +157,21 @@ def test_notebook_output_is_legible_in_either_theme(browser, results, paper, ink
             seen.append(seen[-1] * (1 - opacity) + opacity * np.array(colour))
         dark, light = sorted(luminance(seen[-2:]) + 0.05)
         assert light / dark >= 4.5
+
+
+def test_a_phone_neither_splits_a_number_nor_squeezes_a_column_of_text(browser, tmp_path):
+    fit = bh.lm("y ~ poly(x, 2)", table("mixed"))
+    fit.report(tmp_path / "report.html")
+    page = browser.new_page(offline=True)
+    page.goto((tmp_path / "report.html").as_uri())
+    resize(page, PHONE)
+    assert "2e-16" in each(page, ".bh-whole", "x.textContent")
+    assert set(each(page, ".bh-whole", "getComputedStyle(x).whiteSpace")) == {"nowrap"}
+    lines = """{
+        const range = document.createRange();
+        range.selectNodeContents(x);
+        return [x.textContent, range.getClientRects().length];
+    }"""
+    cells = dict(each(page, "td", lines))
+    assert cells["poly(x, 2)1"] == cells["Durbin-Watson"] == 1
+    assert max(cells.values()) <= 3

@@ -4,6 +4,7 @@ import dataclasses
 import subprocess
 import sys
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -31,7 +32,8 @@ def read(path):
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*/*.bh")), ids=lambda path: path.stem)
 def test_every_kind_exports_each_of_its_tables(path):
     result = bh.load(path)
-    count = sum(isinstance(part, Table | Facts) for part in result._page().parts)
+    parts = [part for part in result._page().parts if isinstance(part, Table | Facts)]
+    count = sum(isinstance(x, Table) or dict(x.items).keys() != {"Event"} for x in parts)
     latex = result.to_latex()
     assert latex.count(r"\bottomrule") == count
     # Beyond these, pdfLaTeX stops at a character that it does not know.
@@ -137,3 +139,25 @@ def test_a_star_import_leaves_scikit_learn_alone():
     )
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert printed == "False False betahat.sklearn\n"
+
+
+def test_exported_coefficients_carry_the_event_and_the_warning():
+    data = {"x": range(8), "won": ["no"] * 4 + ["yes"] * 4}
+    with pytest.warns(bh.BetahatWarning, match="separation"):
+        fit = bh.glm("won ~ x", data, family="binomial")
+    first = fit.to_latex().partition(r"\end{table}")[0]
+    for text in (first, fit.to_markdown(1), fit.to_markdown("tidy")):
+        assert all(x in text for x in ("(Intercept)", "Event: won = yes.", "separation"))
+
+
+def test_a_comparison_gives_its_conclusion_once(tmp_path):
+    result = bh.load(SAVED / "format1" / "compare.bh")
+    result.report(tmp_path / "report.html")
+    assert (tmp_path / "report.html").read_text().count("has the best held-out") == 1
+
+
+def test_a_call_with_numpy_scalars_in_its_options_runs_without_numpy():
+    data = table("mixed")
+    options = {"stop_words": np.array(["north"]), "ngrams": (np.int64(1), np.int64(2))}
+    result = bh.text.vectorize(data, column="h", **options)
+    assert eval(result.call, {"bh": bh, "data": data}).to_json() == result.to_json()

@@ -1,10 +1,11 @@
 """Pages as HTML: a report that stands alone, or a fragment for a notebook."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from betahat.core.characters import safe_text
 from betahat.core.values import Page, Table
@@ -15,6 +16,8 @@ from betahat.render.cells import Column, sheet, worded
 PAPER_WIDTH, GAP = 130, 2
 # On paper, longer text than this wraps.
 WRAPPED_WIDTH = 36
+# A browser would break the line at the exponent's sign, and leave "2e-" for a p-value.
+_EXPONENT = re.compile(r"\b\d+(?:\.\d+)?e-\d+\b")
 
 
 def report_html(pages: Sequence[Page], title: str = "") -> str:
@@ -45,6 +48,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.globals.update(laid_out=_laid_out, zip=zip, kind=lambda part: type(part).__name__)
+    templates.filters["prose"] = _prose
     return templates
 
 
@@ -57,6 +61,12 @@ def _laid_out(table: Table) -> tuple[list[list[Column]], int, Sequence[str]]:
     shown = sheet(worded(table))
     runs = list(shown.runs(PAPER_WIDTH, needed))
     return runs, max(sum(map(needed, run)) for run in runs), shown.notes
+
+
+def _prose(text: str) -> Markup:
+    """Sentences, escaped, whose numbers each stay on one line."""
+    escaped = str(escape(_visible(text)))
+    return Markup(_EXPONENT.sub(r'<span class="bh-whole">\g<0></span>', escaped))
 
 
 def _visible(value: object) -> object:

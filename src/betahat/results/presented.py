@@ -66,14 +66,17 @@ class Presented(ABC):
 
     def _chosen_tables(self, wanted: str | int | None) -> list[Table]:
         page = self._page()
-        tables = [
-            part.as_table() if isinstance(part, Facts) else part
-            for part in page.parts
-            if isinstance(part, Table | Facts)
-        ]
+        parts = [part for part in page.parts if isinstance(part, Table | Facts)]
+        facts = (item for part in parts if isinstance(part, Facts) for item in part.items)
+        event = next((item for item in facts if item[0] == "Event"), None)
+        # In a paper each table floats apart, so the event belongs under the numbers it explains.
+        parts = [x for x in parts if not (isinstance(x, Facts) and list(x.items) == [event])]
+        tables = [part.as_table() if isinstance(part, Facts) else part for part in parts]
+        main = next((place for place, part in enumerate(parts) if isinstance(part, Table)), 0)
         if wanted is not None:
-            tables = [self._one_table(tables, wanted)]
-        tables[0] = replace(tables[0], note=f"{tables[0].note} {caveats(page.findings)}".strip())
+            tables, main = [self._one_table(tables, wanted)], 0
+        notes = [tables[main].note, f"Event: {event[1]}." if event else "", caveats(page.findings)]
+        tables[main] = replace(tables[main], note=" ".join(filter(None, notes)))
         return tables
 
     def _one_table(self, printed: Sequence[Table], wanted: object) -> Table:

@@ -8,7 +8,7 @@ from betahat.core.charts import Chart
 from betahat.core.errors import OptionError
 from betahat.core.output import PathLike, replacing
 from betahat.core.progress import working
-from betahat.core.values import Page, Paragraph, Part
+from betahat.core.values import Facts, Page, Paragraph, Part
 from betahat.results.presented import Presented
 
 
@@ -73,6 +73,8 @@ def _arranged(page: Page, name: str) -> Page:
     """Figures follow the tables, and the conclusion that opens a report is not said again."""
     parts: list[Part] = []
     for part in sorted(page.parts, key=lambda part: isinstance(part, Chart)):
+        if isinstance(part, Facts) and [text for _, text in part.items] == [page.lead]:
+            continue
         if not isinstance(part, Paragraph):
             parts.append(part)
         elif part.text not in page.lead:

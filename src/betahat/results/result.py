@@ -158,12 +158,18 @@ def call_text(function: str, *arguments: object, **options: object) -> str:
         if isinstance(value, dict) and any(isinstance(x, Result) for x in value.values()):
             return "{" + ", ".join(f"{key!r}: {written(name, x)}" for key, x in value.items()) + "}"
         if isinstance(value, list | tuple | dict) and name not in per_row:
-            return repr(value)
+            return _literal(value)
         return str(value) if isinstance(value, int | float) else name
 
     parts = [written("data", argument) for argument in arguments]
     parts += [f"{name}={written(name, x)}" for name, x in options.items() if x is not None]
     return f"bh.{function}({', '.join(parts)})"
+
+
+def _literal(value: object) -> str:
+    """NumPy's scalars are written as plain values, so that the code runs without `np`."""
+    with np.printoptions(legacy="1.25"):
+        return repr(value)
 
 
 def is_short(value: object) -> bool:
@@ -180,7 +186,7 @@ def method_text(
         if isinstance(value, Source) and value.origin.path:
             return value.origin.code
         value = os.fspath(value) if isinstance(value, os.PathLike) else value
-        return repr(value) if is_short(value) or isinstance(value, str) else name
+        return _literal(value) if is_short(value) or isinstance(value, str) else name
 
-    parts = [*starmap(written, inputs.items()), *(f"{x}={y!r}" for x, y in options.items())]
+    parts = [*starmap(written, inputs.items()), *(f"{x}={_literal(y)}" for x, y in options.items())]
     return f"{result.call}.{method}({', '.join(parts)})"
