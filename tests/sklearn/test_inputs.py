@@ -189,3 +189,35 @@ def test_errors_of_a_fitted_model():
         model.predict(X)
     with pytest.raises(bh.BetahatError, match="Give only one"):
         model.set_params(weights="a").fit(X, Y, sample_weight=2)
+
+
+def test_whole_numbers_held_as_text_warn_unless_they_are_declared_codes():
+    X, y = features(), table()["number"]
+    ages = (np.arange(len(X)) % 20 + 30).astype(str)
+    with pytest.warns(bh.BetahatWarning, match="'c' holds 20 different numbers as text"):
+        ours.LinearRegressor().fit(X.assign(c=ages), y)
+    assert "c31" in ours.LinearRegressor().fit(X.assign(c=pd.Categorical(ages)), y).terms_
+    assert len(ours.LinearRegressor(formula="factor(c)").fit(X.assign(c=ages), y).terms_) == 19
+
+
+def test_identifiers_and_levels_that_differ_in_case_warn():
+    X, y = features(), table()["number"]
+    with pytest.warns(bh.BetahatWarning, match="'c' has 240 levels in 240 rows"):
+        ours.TreeRegressor().fit(X.assign(c=[f"row{i}" for i in range(240)]), y)
+    with pytest.warns(bh.BetahatWarning, match="Male"):
+        ours.LinearRegressor().fit(X.assign(c=["male", "Male", "female"] * 80), y)
+
+
+@pytest.mark.parametrize("kind", [ours.LDAClassifier, ours.QDAClassifier])
+def test_a_column_that_gives_the_class_away_is_not_dropped_in_silence(kind):
+    X, y = features()[["a", "b"]], np.arange(240) % 2
+    with pytest.warns(bh.BetahatWarning, match="cannot use them: 'leak'[.]"):
+        kind().fit(X.assign(leak=y / 10, same=0.1, twice=2 * X["a"]), y)
+
+
+@pytest.mark.parametrize("kind", [ours.LDAClassifier, ours.NaiveBayesClassifier])
+def test_priors_add_up_to_one_over_classes_that_a_fold_may_lack(kind):
+    X, y = features(), np.arange(240) % 2
+    with pytest.raises(ValueError, match=r"add up to 0\.4"):
+        kind(priors=[0.2, 0.2]).fit(X, y)
+    assert_allclose(kind(priors={0: 0.2, 1: 0.3, 2: 0.5}).fit(X, y).result_.priors, [0.4, 0.6])

@@ -1,5 +1,6 @@
 """Discriminant analyses and naive Bayes."""
 
+import math
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,12 +11,26 @@ from betahat.classify.discriminant import Discriminant
 from betahat.classify.lda import LinearDiscriminant, lda
 from betahat.classify.naive_bayes import NaiveBayes, naive_bayes
 from betahat.classify.qda import QuadraticDiscriminant, qda
-from betahat.core.arrays import Array, Floats
+from betahat.core.arrays import Array, Bools, Floats
+from betahat.core.errors import OptionError, quoted
+from betahat.core.options import as_number
+from betahat.core.values import Finding
+from betahat.results.result import warn
 from betahat.sklearn.errors import as_value_errors
 from betahat.sklearn.linear import terms_of
 from betahat.sklearn.supervised import Classifier
 
 D = TypeVar("D", bound=Discriminant)
+_ROUNDING, _PRIOR_ROUNDING = 1e-9, 2e-3
+
+
+def _require_whole(priors: Any) -> None:
+    """A fold may lack a class, but the priors of all the classes must still add up to 1."""
+    if priors is None or isinstance(priors, str):
+        return
+    values = dict(priors.items()).values() if hasattr(priors, "items") else priors
+    if abs((total := math.fsum(map(as_number, values))) - 1) > _PRIOR_ROUNDING:
+        raise OptionError(f"The priors must add up to 1, but they add up to {total:g}.")
 
 
 class _Normal(Classifier[D]):
@@ -23,9 +38,22 @@ class _Normal(Classifier[D]):
     means_: Floats
     terms_: Array
 
+    def _flat(self, result: D) -> Bools:
+        """Which terms are constant within every class."""
+        raise NotImplementedError
+
     def _describe(self, result: D) -> None:
+        _require_whole(self.priors)
         self.priors_, self.means_ = result.priors.copy(), result.means
         self.terms_ = terms_of(result.design)
+        differs = np.ptp(self.means_, axis=0) > _ROUNDING * np.abs(self.means_).max(axis=0)
+        if (lost := self.terms_[self._flat(result) & differs]).size:
+            message = (
+                "These columns are constant within every class and differ between them, so the "
+                f"model cannot use them: {quoted(lost, 5)}."
+            )
+            remedy = "Check that none is y under another name, or use NaiveBayesClassifier."
+            warn(Finding("separating_column", message, remedy, "invalid"))
 
 
 class LDAClassifier(TransformerMixin, _Normal[LinearDiscriminant], function=lda):  # type: ignore[misc]
@@ -40,6 +68,9 @@ class LDAClassifier(TransformerMixin, _Normal[LinearDiscriminant], function=lda)
     scalings_: Floats
     xbar_: Floats
     explained_variance_ratio_: Floats
+
+    def _flat(self, result: LinearDiscriminant) -> Bools:
+        return np.asarray(~result.whitener.any(axis=1))
 
     def _describe(self, result: LinearDiscriminant) -> None:
         super()._describe(result)
@@ -76,6 +107,10 @@ class QDAClassifier(_Normal[QuadraticDiscriminant], function=qda):
 
     covariance_: Floats
 
+    def _flat(self, result: QuadraticDiscriminant) -> Bools:
+        sds = np.sqrt(result.covariances.diagonal(axis1=1, axis2=2).max(axis=0))
+        return np.asarray(sds <= _ROUNDING * np.abs(result.means).max(axis=0))
+
     def _describe(self, result: QuadraticDiscriminant) -> None:
         super()._describe(result)
         self.covariance_ = result.covariances.copy()
@@ -93,5 +128,6 @@ class NaiveBayesClassifier(Classifier[NaiveBayes], function=naive_bayes):
     terms_: Array
 
     def _describe(self, result: NaiveBayes) -> None:
+        _require_whole(self.priors)
         self.class_prior_, self.theta_ = result.priors.copy(), result.means.copy()
         self.var_, self.terms_ = result.sds**2, np.array(result.numeric_terms, object)

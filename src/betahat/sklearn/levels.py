@@ -1,5 +1,6 @@
 """Warnings in place of the refusals that a fold is spared."""
 
+from collections.abc import Sequence
 from copy import copy
 
 import numpy as np
@@ -10,10 +11,14 @@ from betahat.data.columns import Block, as_labels, level_text
 from betahat.data.source import Source
 from betahat.formula.design import Design
 from betahat.formula.evaluation import columns_of, evaluate
+from betahat.formula.parser import parse_expression
 from betahat.formula.survey import survey
+from betahat.formula.syntax import Name
 from betahat.formula.values import Basis
 from betahat.formula.variables import Factor
 from betahat.results.result import warn
+
+_MOST_CODES = 12
 
 
 def _factors(design: Design) -> dict[str, Factor]:
@@ -32,6 +37,30 @@ def warn_of_stray_text(design: Design, source: Source) -> None:
         except DataError as error:
             remedy = "The estimator has taken its values for categories."
             warn(Finding("stray_text", str(error), remedy, "invalid"))
+        else:
+            if _are_whole_numbers(text, factor, source):
+                message = (
+                    f"'{text}' holds {len(factor.levels):,} different numbers as text, such as "
+                    f"'{factor.levels[0]}', so the estimator has taken them for categories."
+                )
+                remedy = "Convert them to numbers, or if they are codes to a categorical type."
+                warn(Finding("stray_text", message, remedy, "invalid"))
+
+
+def _are_whole_numbers(text: str, factor: Factor, source: Source) -> bool:
+    """The functions take these for codes, and show as much in the table that they print."""
+    if len(factor.levels) <= _MOST_CODES or not isinstance(node := parse_expression(text), Name):
+        return False
+    if not all(isinstance(level, str) and level.strip().isdecimal() for level in factor.levels):
+        return False
+    return not as_labels(source.take([node.name], np.arange(1)).columns[node.name]).declared
+
+
+def warn_of_doubtful_levels(findings: Sequence[Finding]) -> None:
+    """A function prints these cautions with its result, but an estimator prints nothing."""
+    for finding in findings:
+        if finding.code in ("identifier", "similar_levels") and finding.severity != "invalid":
+            warn(finding)
 
 
 def warn_of_unseen_levels(design: Design, source: Source) -> None:

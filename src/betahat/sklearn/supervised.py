@@ -18,7 +18,11 @@ from betahat.formula.syntax import Name
 from betahat.results.supervised import Predictions, Supervised
 from betahat.sklearn.errors import as_value_errors
 from betahat.sklearn.estimator import Estimator
-from betahat.sklearn.levels import warn_of_stray_text, warn_of_unseen_levels
+from betahat.sklearn.levels import (
+    warn_of_doubtful_levels,
+    warn_of_stray_text,
+    warn_of_unseen_levels,
+)
 from betahat.sklearn.signatures import Restated
 from betahat.sklearn.tables import features_of, require_complete, unused_name
 from betahat.sklearn.targets import classes_of, numbers_of, weights_of
@@ -86,6 +90,7 @@ class Model(Estimator[S]):
             )
             result = type(self)._function(formula, source, **options)
             warn_of_stray_text(result.design, source)
+            warn_of_doubtful_levels(result.findings)
             self._describe(result)
         self.result_ = result
         return self
