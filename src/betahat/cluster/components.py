@@ -14,11 +14,11 @@ from betahat.cluster.matrices import (
     Sparse,
     Tabular,
     is_matrix,
-    new_sparse_rows,
     open_matrix,
     product,
     require_width,
 )
+from betahat.cluster.sparse_rows import new_sparse_rows
 from betahat.core.arrays import Floats, top_k
 from betahat.core.charts import Chart, Layer
 from betahat.core.errors import FitError, OptionError, listed

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from betahat.cluster.matrices import is_sparse
 from betahat.cluster.partition import Partition, partition, require_search
 from betahat.cluster.space import Surveyed
+from betahat.cluster.sparse_rows import is_sparse
 from betahat.cluster.streamed import is_too_large, streamed_partition
 from betahat.core.options import plain_options, require_flag
 from betahat.core.progress import working

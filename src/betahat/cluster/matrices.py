@@ -3,25 +3,21 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from betahat.cluster.colouring import numeric_columns
 from betahat.cluster.screening import expect_columns
-from betahat.core.arrays import Array, Csr, Floats, Ints
+from betahat.core.arrays import Array, Floats, Ints
 from betahat.core.errors import DataError, OptionError, listed, quoted
 from betahat.core.values import Finding
 from betahat.data.columns import Block
-from betahat.data.opening import open_source
 from betahat.data.selection import Names, chosen
-from betahat.data.source import Library, Source, T, block_size, run, scattered
+from betahat.data.source import Source, T, block_size, run, scattered
 from betahat.data.wide import float_matrix, narrowed
 from betahat.formula.evaluation import numeric
 from betahat.formula.syntax import Name
-
-if TYPE_CHECKING:
-    from betahat.documents.vocabulary import Vocabulary
 
 # Up to this many columns, the rows are folded into cross-products and every component is found.
 NARROW = 1_000
@@ -73,7 +69,7 @@ def _step(size: int, width: int) -> int:
     return max(1, min(size, max(_ROWS, _CELLS_IN_CACHE // width), _MOST_CELLS // width))
 
 
-def _columns(block: Block) -> list[Array]:
+def columns_in(block: Block) -> list[Array]:
     return [
         x if isinstance(x, np.ndarray) and x.dtype.kind in "fiu" else _converted(name, block)
         for name, x in block.columns.items()
@@ -98,7 +94,7 @@ class Tabular:
     def sample(self, count: int) -> Floats:
         block = self.source.take(self.names, scattered(self.n_rows, count))
         try:
-            return np.array(_columns(block), float)
+            return np.array(columns_in(block), float)
         except DataError:
             # The pass over all the rows meets the same text, and knows its row.
             return np.zeros((len(self.names), 1))
@@ -113,7 +109,7 @@ class Tabular:
         names = self.names
 
         def pieces(block: Block) -> Iterator[Piece]:
-            columns, step = _columns(block), _step(block.size, len(names))
+            columns, step = columns_in(block), _step(block.size, len(names))
             buffer = np.empty((len(names), step))
             for start in range(0, block.size, step):
                 x = buffer[:, : min(step, block.size - start)]
@@ -251,53 +247,6 @@ def product(numbers: Numbers, centre: Floats, weights: Floats) -> Floats:
         for rows, values in parts:
             whole[rows] = values
     return whole
-
-
-def is_sparse(data: object) -> bool:
-    """Whether it is document vectors or a SciPy sparse matrix."""
-    return type(data).__module__.startswith(("scipy.sparse", "betahat.documents.vectors"))
-
-
-@dataclass(frozen=True)
-class SparseRows:
-    """A sparse matrix, with what is known of its documents if it is their vectors."""
-
-    numbers: Sparse
-    vocabulary: "Vocabulary | None" = None
-    source: Source | None = None
-    findings: tuple[Finding, ...] = ()
-    library: Library = "polars"
-
-    @classmethod
-    def of(cls, data: Any, columns: Names) -> "SparseRows":
-        if is_matrix(data):
-            return cls(cast(Sparse, open_matrix(data, columns)))
-        if columns is not None:
-            raise OptionError("Document vectors name their own columns. Remove the option columns.")
-        numbers = Sparse(data.terms, data.canonical())
-        return cls(numbers, data.vocabulary, data.source, data.findings, data.library)
-
-
-def new_sparse_rows(data: Any, names: tuple[str, ...], vocabulary: "Vocabulary | None") -> Csr:
-    """New rows for a model of these columns: a matrix, a table of them, or else documents."""
-    from scipy.sparse import csr_array
-
-    if is_matrix(data) and not (vocabulary and data.dtype.kind in "OUT"):
-        require_width(data, names)
-        numbers = open_matrix(data, names)
-        return cast(Sparse, open_matrix(csr_array(numbers.x), names)).x
-    if is_sparse(data):
-        own = data.vocabulary
-        if not (vocabulary and own.terms == names and (own.rarities == vocabulary.rarities).all()):
-            raise DataError(
-                "These vectors have other terms or weights than the ones that were analysed. Give "
-                "the documents themselves."
-            )
-        return data.weights
-    if vocabulary:
-        return vocabulary.vectors(vocabulary.opened(data))
-    source = open_source(data)
-    return csr_array(np.array(_columns(source.take(names, np.arange(source.n_rows))), float).T)
 
 
 def require_width(matrix: Any, names: Sequence[str]) -> None:

@@ -10,14 +10,13 @@ from betahat.cluster.components import PrincipalComponents
 from betahat.cluster.decomposition import Decomposition, decompose
 from betahat.cluster.matrices import (
     Numbers,
-    SparseRows,
     is_matrix,
-    is_sparse,
     open_matrix,
     open_table,
     product,
     written_names,
 )
+from betahat.cluster.sparse_rows import SparseRows, is_sparse
 from betahat.core.arrays import top_k
 from betahat.core.errors import DataError, OptionError, listed, quoted
 from betahat.core.options import plain_options, require_count, require_flag
@@ -27,7 +26,7 @@ from betahat.core.values import Finding
 from betahat.data.opening import Data, open_source
 from betahat.data.selection import Names
 from betahat.data.source import Source
-from betahat.formula.frame import lost_rows
+from betahat.formula.findings import lost_rows
 from betahat.numeric.sparse import unit_rows
 from betahat.results.result import call_text, given_options
 

@@ -17,7 +17,7 @@ from betahat.data.opening import Data, open_source
 from betahat.data.selection import Names
 from betahat.data.source import Source
 from betahat.formula.design import Design
-from betahat.formula.frame import dropped_rows
+from betahat.formula.findings import dropped_rows
 from betahat.formula.rows import Recipe, Rows
 from betahat.formula.survey import Survey, survey
 from betahat.formula.syntax import Name

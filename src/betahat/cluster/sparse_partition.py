@@ -9,8 +9,9 @@ import numpy as np
 
 from betahat.cluster.clustering import cluster_column, labels_of
 from betahat.cluster.engine import TooFewError
-from betahat.cluster.matrices import SparseRows, new_sparse_rows, written_names
+from betahat.cluster.matrices import written_names
 from betahat.cluster.partition import too_few
+from betahat.cluster.sparse_rows import SparseRows, new_sparse_rows
 from betahat.cluster.sparse_search import search, usual_starts
 from betahat.core.arrays import Array, Csr, Floats, Ints, sums_by, top_k
 from betahat.core.charts import Chart

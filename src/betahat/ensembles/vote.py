@@ -21,7 +21,7 @@ from betahat.ensembles.ensemble import event_of
 from betahat.ensembles.joint import joint_design
 from betahat.ensembles.vote_weights import Weights, given_weights, learnt_weights
 from betahat.ensembles.voted import Vote
-from betahat.formula.frame import dropped_rows
+from betahat.formula.findings import dropped_rows
 from betahat.formula.parser import parse_expression
 from betahat.formula.syntax import Call
 from betahat.results.refitting import numbered

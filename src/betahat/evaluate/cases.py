@@ -10,16 +10,7 @@ import numpy as np
 from betahat.core.arrays import Array, Bools, Floats, Ints
 from betahat.core.errors import DataError, FormulaError, OptionError, quoted
 from betahat.core.values import Finding
-from betahat.data.columns import (
-    EXACT_INTEGERS,
-    Column,
-    Labels,
-    Level,
-    as_labels,
-    joined,
-    level_text,
-    sorted_levels,
-)
+from betahat.data.columns import Column, Level, as_labels, level_text
 from betahat.data.opening import Data, open_source
 from betahat.data.source import Source, require_rows
 from betahat.data.subset import Subset
@@ -32,57 +23,21 @@ from betahat.evaluate.overlap import (
     rows_used,
     standing,
 )
-from betahat.evaluate.variables import require_weights, variable_in
-from betahat.formula.evaluation import (
-    Learnt,
-    columns_of,
-    learn_calls,
+from betahat.evaluate.variables import (
+    levels_in,
+    positions_among,
+    require_countable,
+    weights_in,
+    whole_column,
 )
-from betahat.formula.frame import lost_rows
-from betahat.formula.response import MAX_CLASSES, class_position
+from betahat.formula.evaluation import columns_of, learn_calls
+from betahat.formula.findings import lost_rows
+from betahat.formula.response import class_position
 from betahat.formula.rows import Recipe
 from betahat.formula.specification import PerRow, per_row, specify
-from betahat.formula.survey import SMALLEST
 from betahat.results.fingerprints import fingerprints
 from betahat.results.result import Result
 from betahat.results.supervised import Predictions, Supervised
-
-
-def whole_column(
-    text: str, source: Source, known: Learnt | None = None, *, as_numbers: bool = False
-) -> Column:
-    """A variable in every row of a source."""
-    learnt = learn_calls([text], source) if known is None else known
-    parts = source.map(
-        columns_of([text]), lambda block: variable_in(text, block, learnt, as_numbers=as_numbers)
-    )
-    return joined(list(parts))
-
-
-def number_column(text: str, source: Source) -> Floats:
-    return np.asarray(whole_column(text, source, as_numbers=True))
-
-
-def levels_in(text: str, labels: Labels, *, partial: bool = False) -> tuple[Level, ...]:
-    """The classes that a column holds, in order. Two declared ones count even if one is absent.
-
-    `partial` says that of too many values, only some were kept.
-    """
-    present = np.flatnonzero(labels.counts())
-    if present.size > MAX_CLASSES:
-        raise DataError(
-            f"'{text}' has {'at least ' * partial}{present.size:,} different values, too many to "
-            f"be classes (the limit is {MAX_CLASSES}). Name the column of true classes before the "
-            "'~'."
-        )
-    if labels.declared and len(labels.levels) == 2:
-        return labels.levels
-    levels = tuple({level_text(labels.levels[i]): labels.levels[i] for i in present}.values())
-    return levels if labels.declared else sorted_levels(levels)
-
-
-def positions_among(labels: Labels, classes: Sequence[Level]) -> Ints:
-    return labels.positions({level_text(level): i for i, level in enumerate(classes)}, -1)
 
 
 def require_classifier(fit: object, role: str) -> Supervised:
@@ -177,7 +132,7 @@ class Cases:
             found = levels_in(text, labels, partial=bool(folded))
             classes += tuple(x for x in found if level_text(x) not in model.class_names)
             truth = np.where(truth < len(model.classes), truth, positions_among(labels, classes))
-        counts = folded.alike.weights if folded else _weights(weighting, source)
+        counts = folded.alike.weights if folded else weights_in(weighting, source)
         about = (model, "", model.formula, text, given, source)
         return cls(*about, classes, truth, weighting, counts, n_dropped, folded=folded)
 
@@ -212,7 +167,7 @@ class Cases:
             ):
                 classes = (0, 1)
         about = (None, column, spec.text, text, given, source)
-        counts = folded.alike.weights if folded else _weights(weighting, source)
+        counts = folded.alike.weights if folded else weights_in(weighting, source)
         return cls(
             *about, classes, positions_among(labels, classes), weighting, counts, 0, folded=folded
         )
@@ -236,7 +191,7 @@ class Cases:
         if self.weights is not None:
             lacking = (lacking | np.isnan(self.weights)) & (self.weights != 0)
             unused = lacking | (self.weights == 0)
-            _require_countable(self.weighting, self.weights[~unused])
+            require_countable(self.weighting, self.weights[~unused])
         if not unused.any():
             return self
         if unused.all():
@@ -347,24 +302,6 @@ class Cases:
                 "For intervals, give weights that count cases.",
                 "note",
             )
-
-
-def _weights(text: str | None, source: Source) -> Floats | None:
-    if text is None:
-        return None
-    weights = number_column(text, source)
-    require_weights(text, weights)
-    return weights
-
-
-def _require_countable(text: str | None, weights: Floats) -> None:
-    """Weights are counts of cases here, so their total must be exact, and have a square."""
-    largest = weights.max(initial=0)
-    if 0 < largest <= SMALLEST or largest > EXACT_INTEGERS or weights.sum() > EXACT_INTEGERS:
-        raise DataError(
-            f"The weights in {text} go up to {largest:.0e}, too extreme to count cases with. "
-            f"Rescale them, so that their total is between 1 and {EXACT_INTEGERS:.0e}."
-        )
 
 
 def _expect(source: Source, texts: Sequence[str | None], columns: Sequence[str] = ()) -> None:

@@ -16,14 +16,10 @@ from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
 from betahat.data.columns import Level, as_labels, level_text, sorted_levels
 from betahat.data.opening import Data, Frame, as_frame
-from betahat.evaluate.cases import (
-    Cases,
-    chances,
-    levels_in,
-    positions_among,
-)
+from betahat.evaluate.cases import Cases, chances
 from betahat.evaluate.judgement import Judgement
 from betahat.evaluate.rates import cell, rate_parts, share
+from betahat.evaluate.variables import levels_in, positions_among
 from betahat.formula.specification import PerRow
 from betahat.numeric.proportions import at_least, exact_limits
 from betahat.results.result import call_text

@@ -19,8 +19,8 @@ from betahat.data.columns import Level, as_labels, level_text
 from betahat.data.opening import Data, Frame, as_frame, open_source
 from betahat.data.source import LARGEST_BLOCK, Source, require_rows
 from betahat.evaluate.binning import Bins, binned
-from betahat.evaluate.cases import levels_in, positions_among, whole_column
-from betahat.formula.frame import lost_rows
+from betahat.evaluate.variables import levels_in, positions_among, whole_column
+from betahat.formula.findings import lost_rows
 from betahat.formula.holding import require_room_for
 from betahat.formula.response import class_position, constant_response
 from betahat.formula.specification import specify

@@ -17,7 +17,7 @@ from betahat.data.subset import Subset
 from betahat.data.workers import active_client, spread
 from betahat.evaluate.folds import column_at, deal, groups_of, strata_of
 from betahat.evaluate.scores import OF_CLASSES, OF_NUMBERS, FoldScores, score
-from betahat.formula.frame import dropped_rows
+from betahat.formula.findings import dropped_rows
 from betahat.results.refitting import Outline, Seen, quietly, require_same_target, units_of
 from betahat.results.supervised import Predictions, Procedure, Supervised
 

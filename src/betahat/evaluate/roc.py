@@ -18,10 +18,11 @@ from betahat.data.columns import Level, level_text
 from betahat.data.opening import Data, Frame, as_frame, open_source
 from betahat.data.source import Source
 from betahat.evaluate import roc_curves, roc_display
-from betahat.evaluate.cases import Cases, chances, number_column, require_classifier
+from betahat.evaluate.cases import Cases, chances, require_classifier
 from betahat.evaluate.judgement import Judgement
 from betahat.evaluate.ranking import Ranking
 from betahat.evaluate.rates import cell
+from betahat.evaluate.variables import number_column
 from betahat.formula.evaluation import columns_of
 from betahat.formula.holding import require_room_for
 from betahat.formula.specification import PerRow, per_row

@@ -22,8 +22,9 @@ from betahat.experiments.online.analysis import is_rate
 from betahat.experiments.online.arms import Contrast, level_named
 from betahat.experiments.online.effects import effect_of
 from betahat.experiments.online.metrics import Metrics, metrics_of
+from betahat.experiments.online.repeats import repeated_units
 from betahat.experiments.online.tallies import Reading, tally
-from betahat.experiments.online.units import repeated_units, roll_up
+from betahat.experiments.online.units import roll_up
 from betahat.formula.evaluation import columns_of
 from betahat.formula.holding import require_room_for
 from betahat.numeric.proportions import wilson_limits

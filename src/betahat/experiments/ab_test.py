@@ -22,9 +22,10 @@ from betahat.experiments.online.analysis import Analysis
 from betahat.experiments.online.arms import Arms
 from betahat.experiments.online.metrics import Metric, Metrics, metrics_of, names_in
 from betahat.experiments.online.periods import LENGTHS, Periods
+from betahat.experiments.online.repeats import identifier_columns, repeated_units
 from betahat.experiments.online.result import Experiment
 from betahat.experiments.online.tallies import Reading, tally
-from betahat.experiments.online.units import identifier_columns, repeated_units, roll_up
+from betahat.experiments.online.units import roll_up
 from betahat.formula.evaluation import columns_of
 from betahat.results.result import announced, call_text, given_options
 

@@ -12,7 +12,7 @@ from betahat.data.columns import Labels, as_dates, days, is_temporal, joined
 from betahat.data.documents import column_named
 from betahat.data.ids import coded
 from betahat.data.source import Source, require_rows
-from betahat.formula.frame import lost_rows
+from betahat.formula.findings import lost_rows
 from betahat.numeric import sparse
 from betahat.recommend.ratings import Ratings, numbers_in
 from betahat.recommend.wide import RATING_NAMES, read_wide

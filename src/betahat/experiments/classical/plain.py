@@ -14,7 +14,7 @@ from betahat.data.opening import open_source
 from betahat.data.source import Library
 from betahat.experiments.classical.arguments import is_table
 from betahat.formula.evaluation import numeric
-from betahat.formula.frame import lost_rows
+from betahat.formula.findings import lost_rows
 from betahat.formula.survey import LARGEST, SMALLEST
 from betahat.formula.syntax import Name
 from betahat.numeric.moments import Moments

@@ -1,6 +1,5 @@
-"""The randomised units: rolling their rows up, and noticing when that is needed."""
+"""Rolling the rows of each randomised unit up into one."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,29 +10,22 @@ from betahat.core.errors import DataError, FormulaError
 from betahat.core.numbers import percent
 from betahat.core.values import Finding
 from betahat.data.columns import Block, Column, Labels, as_labels, joined, level_text
-from betahat.data.identifiers import FEWEST_IDENTIFIED, named_as_identifier
 from betahat.data.keys import keys_of
 from betahat.data.source import Source
 from betahat.data.subset import Held
 from betahat.experiments.online.metrics import Metric, Value, is_roll_up
 from betahat.experiments.online.periods import Periods, moments
-from betahat.experiments.online.repeats import Visits, is_compared, share_compared, streamed_visits
 from betahat.experiments.online.tallies import values_of
 from betahat.formula.evaluation import columns_of, evaluate, incomplete_rows, learn_calls
 from betahat.formula.parser import parse_expression
 from betahat.formula.syntax import Call, Constant, Name, Node
-
-_PERSON = re.compile(
-    r"(?i)^(user|usu[aá]rio|customer|cliente?|visitor|player|member|account|device|uid|e?mail|cookie)[\W_]?(id)?$"
-)
-_USER = re.compile(r"(?i)(user|usu[aá]rio|customer|cliente|visitor|player|uid)[\W_]?(id)?$")
 
 
 def _whole(source: Source, name: str) -> Column:
     return joined(list(source.map([name], lambda block: block.columns[name])))
 
 
-def _arm_codes(source: Source, variants: Sequence[str], rows: Ints | slice = slice(None)) -> Ints:
+def arm_codes(source: Source, variants: Sequence[str], rows: Ints | slice = slice(None)) -> Ints:
     """A number for each combination of variants, or -1 where one is missing."""
     codes: Ints = np.zeros(source.n_rows if isinstance(rows, slice) else rows.size, np.int64)
     for name in variants:
@@ -48,7 +40,7 @@ def _arm_codes(source: Source, variants: Sequence[str], rows: Ints | slice = sli
     return codes
 
 
-def _numbered(keys: Array) -> tuple[Ints, Ints]:
+def numbered(keys: Array) -> tuple[Ints, Ints]:
     """Each row's unit, numbered in the order of their first rows; and those rows."""
     if keys.dtype.kind in "iu" and int(keys.max()) - int(keys.min()) < 4 * keys.size:
         units = (keys - keys.min()).astype(np.intp)
@@ -96,11 +88,11 @@ def roll_up(
     A unit enters at its earliest time, and has the segment of its first row.
     """
     keys, nameless = keys_of(source, unit)
-    arms = _arm_codes(source, variants)
+    arms = arm_codes(source, variants)
     if not (rows := np.arange(keys.size) if nameless is None else np.flatnonzero(~nameless)).size:
         raise DataError(f"The unit '{unit}' has no values. Name another column.")
     named = slice(None) if rows.size == keys.size else rows
-    (units, firsts), arms = _numbered(keys[named]), arms[named]
+    (units, firsts), arms = numbered(keys[named]), arms[named]
     count, known = firsts.size, np.flatnonzero(arms >= 0)
     # A unit's variant may be recorded on only some of its rows.
     firsts[units[known[::-1]]] = known[::-1]
@@ -252,63 +244,3 @@ def _about_units(unit: str, nameless: int, crossed: int, count: int) -> Iterator
             "meet it.",
             "invalid" if crossed > 0.01 * count else "caution",
         )
-
-
-def identifier_columns(source: Source, used: Sequence[str]) -> list[str]:
-    """The first few unused columns that are named like identifiers."""
-    free = [x for x in source.names if x not in used and x not in source.origin.problems]
-    people = [name for name in free if _PERSON.search(name)]
-    return [*dict.fromkeys([*people, *filter(named_as_identifier, free)])][:4]
-
-
-def _visits(source: Source, name: str, variants: Sequence[str]) -> Visits | None:
-    """None if no identifier repeats."""
-    if not source.in_memory:
-        return streamed_visits(source, name, variants)
-    keys, nameless = keys_of(source, name)
-    if keys.dtype.kind not in "iuf" or (keys[1:] > keys[:-1]).all():
-        return None
-    rows: Ints = np.arange(keys.size) if nameless is None else np.flatnonzero(~nameless)
-    if (share := share_compared(rows.size)) < 1:
-        with np.errstate(invalid="ignore"):
-            chosen = is_compared(keys, share)
-        rows = np.flatnonzero(chosen & (True if nameless is None else ~nameless))
-    ordered = np.sort(keys[rows])
-    if not (ordered[1:] == ordered[:-1]).any():
-        return None
-    return Visits(keys[rows], _arm_codes(source, variants, rows), np.ones(rows.size, int), share)
-
-
-def repeated_units(
-    source: Source, variants: Sequence[str], used: Sequence[str]
-) -> Iterator[Finding]:
-    """Look in the columns that are named like identifiers for rows that are not independent."""
-    for name in identifier_columns(source, used):
-        if (visits := _visits(source, name, variants)) is None:
-            continue
-        (units, firsts), arms, share = _numbered(visits.keys), visits.arms, visits.share
-        n_rows = int(visits.counts.sum())
-        repeated = int(np.count_nonzero(np.bincount(units, visits.counts) > 1))
-        crossed = np.unique(units[(arms != arms[firsts][units]) & (arms >= 0)]).size
-        # The identifiers of shops or products repeat too, but in every variant.
-        unique, nested = firsts.size > 0.8 * n_rows, crossed < repeated / 4
-        if not (unique or (firsts.size >= FEWEST_IDENTIFIED and (nested or _USER.match(name)))):
-            continue
-        about, severe = "About " * (share < 1), firsts.size < 0.99 * n_rows
-        remedy = f"If '{name}' is what was randomised, give it as the option unit."
-        yield Finding(
-            "repeated_units",
-            f"{about}{repeated / share:,.0f} values of '{name}' are on more than one row. Each "
-            "row was "
-            "counted as a unit of its own, which makes the intervals too narrow.",
-            remedy,
-            "invalid" if severe else "caution",
-        )
-        if crossed:
-            message = (
-                f"{about}{crossed / share:,.0f} values of '{name}' are in more than one variant."
-            )
-            yield Finding(
-                "unit_in_two_variants", message, f"Assignment should never change. {remedy}"
-            )
-        return

@@ -13,7 +13,7 @@ from betahat.core.values import Finding
 from betahat.data.columns import Block
 from betahat.data.source import Source
 from betahat.formula.design import Design
-from betahat.formula.frame import dropped_rows
+from betahat.formula.findings import dropped_rows
 from betahat.formula.parser import parse_formula
 from betahat.formula.rows import Recipe
 from betahat.formula.specification import Specification, matched, other_columns, specify

@@ -1,0 +1,64 @@
+"""Sparse matrices and document vectors, as the rows to analyse or to predict for."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from betahat.cluster.matrices import Sparse, columns_in, is_matrix, open_matrix, require_width
+from betahat.core.arrays import Csr
+from betahat.core.errors import DataError, OptionError
+from betahat.core.values import Finding
+from betahat.data.opening import open_source
+from betahat.data.selection import Names
+from betahat.data.source import Library, Source
+
+if TYPE_CHECKING:
+    from betahat.documents.vocabulary import Vocabulary
+
+
+def is_sparse(data: object) -> bool:
+    """Whether it is document vectors or a SciPy sparse matrix."""
+    return type(data).__module__.startswith(("scipy.sparse", "betahat.documents.vectors"))
+
+
+@dataclass(frozen=True)
+class SparseRows:
+    """A sparse matrix, with what is known of its documents if it is their vectors."""
+
+    numbers: Sparse
+    vocabulary: "Vocabulary | None" = None
+    source: Source | None = None
+    findings: tuple[Finding, ...] = ()
+    library: Library = "polars"
+
+    @classmethod
+    def of(cls, data: Any, columns: Names) -> "SparseRows":
+        if is_matrix(data):
+            return cls(cast(Sparse, open_matrix(data, columns)))
+        if columns is not None:
+            raise OptionError("Document vectors name their own columns. Remove the option columns.")
+        numbers = Sparse(data.terms, data.canonical())
+        return cls(numbers, data.vocabulary, data.source, data.findings, data.library)
+
+
+def new_sparse_rows(data: Any, names: tuple[str, ...], vocabulary: "Vocabulary | None") -> Csr:
+    """New rows for a model of these columns: a matrix, a table of them, or else documents."""
+    from scipy.sparse import csr_array
+
+    if is_matrix(data) and not (vocabulary and data.dtype.kind in "OUT"):
+        require_width(data, names)
+        numbers = open_matrix(data, names)
+        return cast(Sparse, open_matrix(csr_array(numbers.x), names)).x
+    if is_sparse(data):
+        own = data.vocabulary
+        if not (vocabulary and own.terms == names and (own.rarities == vocabulary.rarities).all()):
+            raise DataError(
+                "These vectors have other terms or weights than the ones that were analysed. Give "
+                "the documents themselves."
+            )
+        return data.weights
+    if vocabulary:
+        return vocabulary.vectors(vocabulary.opened(data))
+    source = open_source(data)
+    return csr_array(np.array(columns_in(source.take(names, np.arange(source.n_rows))), float).T)
