@@ -68,8 +68,10 @@ def test_similarity():
     assert_close(vectors.similarity()[1], cosines, 2e-6)
     assert vectors.similar("2", 2)["document"].to_list()[0] == 5
     counts = vectorize(TM["texts"], weighting="counts", **PLAIN)
-    assert_close(counts.distances(measure="euclidean"), TM["distances"], 1e-12)
-    assert_close(counts.similarity(measure="euclidean"), 1 / (1 + np.array(TM["distances"])), 1e-12)
+    assert_close(counts.distances(distance="euclidean"), TM["distances"], 1e-12)
+    assert_close(
+        counts.similarity(distance="euclidean"), 1 / (1 + np.array(TM["distances"])), 1e-12
+    )
     assert bh.hclust(vectors.distances(), distance="precomputed").heights.size == 4
 
 

@@ -24,7 +24,7 @@ from betahat.documents.vocabulary import Vocabulary
 from betahat.numeric import sparse
 
 _SHOWN, _PANELS, _PAIRED, _CELLS_A_STEP = 10, 12, 40, 4_000_000
-Measure = Literal["cosine", "euclidean"]
+Distance = Literal["cosine", "euclidean"]
 
 
 def groups_in(source: Source, by: str | None) -> tuple[str | None, Ints, tuple[str, ...]]:
@@ -103,12 +103,12 @@ class Vectors(OfDocuments):
             name, groups, names = groups_in(self.own_table("The option by"), by)
         return Ids(str(name), names), sparse.group_means(self.weights, groups, len(names))
 
-    def _pairs(self, rows: Csr, measure: Measure) -> Floats:
+    def _pairs(self, rows: Csr, distance: Distance) -> Floats:
         """The cosines or the distances of these rows with each document."""
-        require_choice("measure", measure, ("cosine", "euclidean"))
+        require_choice("distance", distance, ("cosine", "euclidean"))
         own = self.weights
         require_room(rows.shape[0], own.shape[0], "For one document's neighbours, use similar.")
-        if measure == "cosine":
+        if distance == "cosine":
             rows, own = sparse.unit_rows(rows), sparse.unit_rows(own)
         pairs, turned = np.empty((rows.shape[0], own.shape[0])), own.T.tocsr()
         squares, step = sparse.row_squares(own), max(1, _CELLS_A_STEP // own.shape[0])
@@ -116,36 +116,38 @@ class Vectors(OfDocuments):
             for start in range(0, len(pairs), step):
                 report_share(start / len(pairs))
                 part, out = rows[start : start + step], pairs[start : start + step]
-                np.minimum((part @ turned).toarray(), 1 if measure == "cosine" else np.inf, out=out)
-                if measure == "euclidean":
+                np.minimum(
+                    (part @ turned).toarray(), 1 if distance == "cosine" else np.inf, out=out
+                )
+                if distance == "euclidean":
                     sizes = sparse.row_squares(part)[:, None] + squares
                     gaps = sizes - 2 * out
                     # What is left between equal documents is rounding.
                     np.sqrt(np.where(gaps > 1e-14 * sizes, gaps, 0), out=out)
         return pairs
 
-    def similarity(self, new: Data | None = None, *, measure: Measure = "cosine") -> Floats:
+    def similarity(self, new: Data | None = None, *, distance: Distance = "cosine") -> Floats:
         """A row for each `new` document, by default each of these, and a column for each of these.
 
         The Euclidean similarity is 1 / (1 + distance). A document with no weight has cosines of 0.
         """
-        pairs = self._pairs(self.weights if new is None else self.transform(new), measure)
-        return pairs if measure == "cosine" else np.reciprocal(pairs + 1, out=pairs)
+        pairs = self._pairs(self.weights if new is None else self.transform(new), distance)
+        return pairs if distance == "cosine" else np.reciprocal(pairs + 1, out=pairs)
 
-    def distances(self, new: Data | None = None, *, measure: Measure = "cosine") -> Floats:
+    def distances(self, new: Data | None = None, *, distance: Distance = "cosine") -> Floats:
         """Like `similarity`, but the Euclidean distance, or 1 less the cosine."""
-        pairs = self._pairs(self.weights if new is None else self.transform(new), measure)
-        pairs = np.subtract(1, pairs, out=pairs) if measure == "cosine" else pairs
+        pairs = self._pairs(self.weights if new is None else self.transform(new), distance)
+        pairs = np.subtract(1, pairs, out=pairs) if distance == "cosine" else pairs
         if new is None:
             np.fill_diagonal(pairs, 0)
         return pairs
 
-    def similar(self, document: Any, k: int = 10, *, measure: Measure = "cosine") -> Frame:
+    def similar(self, document: Any, k: int = 10, *, distance: Distance = "cosine") -> Frame:
         """The `k` other documents that are most like the one with this id, by their `score`."""
         require_count("k", k)
         own = self.ids.place_of(document)
-        scores = self._pairs(self.weights[own : own + 1], measure)[0]
-        scores = scores if measure == "cosine" else 1 / (1 + scores)
+        scores = self._pairs(self.weights[own : own + 1], distance)[0]
+        scores = scores if distance == "cosine" else 1 / (1 + scores)
         scores[own] = 0
         best = top_k(scores, min(k, int(np.count_nonzero(scores))))
         columns = {"score": scores[best], "rank": np.arange(1, best.size + 1)}
