@@ -161,3 +161,11 @@ def test_a_call_with_numpy_scalars_in_its_options_runs_without_numpy():
     options = {"stop_words": np.array(["north"]), "ngrams": (np.int64(1), np.int64(2))}
     result = bh.text.vectorize(data, column="h", **options)
     assert eval(result.call, {"bh": bh, "data": data}).to_json() == result.to_json()
+
+
+@pytest.mark.parametrize("judge", [bh.confusion, bh.roc])
+def test_a_call_tells_held_out_rows_from_the_training_rows(judge):
+    data, new_data = table("mixed")[:110], table("mixed")[110:]
+    result = judge(bh.lda("b ~ x + y", data), new_data)
+    again = eval(result.call, {"bh": bh, "data": data, "new_data": new_data})
+    assert again.to_json() == result.to_json()

@@ -150,7 +150,7 @@ def call_text(function: str, *arguments: object, **options: object) -> str:
 
     def written(name: str, value: object) -> str:
         if isinstance(value, Source):
-            return value.origin.code
+            return "new_data" if _is_another_frame(value, arguments) else value.origin.code
         if isinstance(value, Result):
             return value.call
         if isinstance(value, str):
@@ -164,6 +164,13 @@ def call_text(function: str, *arguments: object, **options: object) -> str:
     parts = [written("data", argument) for argument in arguments]
     parts += [f"{name}={written(name, x)}" for name, x in options.items() if x is not None]
     return f"bh.{function}({', '.join(parts)})"
+
+
+def _is_another_frame(source: Source, arguments: Sequence[object]) -> bool:
+    """Whether `data` already stands for a different frame, in the call of a result among these."""
+    frames = [source, *(x._source() for x in arguments if isinstance(x, Result))]
+    sizes = {x.n_rows for x in frames if x and x.in_memory and x.origin.code == "data"}
+    return source.origin.code == "data" and len(sizes) > 1
 
 
 def _literal(value: object) -> str:
