@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, Union
 
 import numpy as np
 
@@ -48,7 +48,7 @@ def gam(
     offset: PerRow = None,
     theta: float | None = None,
     sample: int | None = None,
-) -> Any:
+) -> Union["AdditiveModel", Any]:
     """Fit a model with smooth terms, whose smoothness is estimated (Wood, 2011).
 
     In R this is `mgcv::gam(method = "REML")`.

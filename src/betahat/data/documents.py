@@ -12,6 +12,7 @@ import numpy as np
 
 from betahat.core.arrays import Bools
 from betahat.core.errors import DataError, OptionError, quoted
+from betahat.core.options import require_column_name
 from betahat.core.output import as_path
 from betahat.data.ids import Ids, row_ids
 from betahat.data.opening import Data, open_source
@@ -49,9 +50,7 @@ class Documents:
 
 def column_named(source: Source, option: str, name: object) -> str:
     """The column that an option names."""
-    if not isinstance(name, str):
-        raise OptionError(f"The option {option} must be a column's name, but it is {name!r:.60}.")
-    return source.resolve(name)
+    return source.resolve(require_column_name(option, name))
 
 
 def open_documents(

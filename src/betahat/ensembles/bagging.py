@@ -4,7 +4,7 @@ import inspect
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Union
 
 import numpy as np
 
@@ -46,7 +46,7 @@ def bagging(
     sample: int | None = None,
     seed: int = 0,
     **options: Any,
-) -> Any:
+) -> Union["Bagging", Any]:
     """Average a model over bootstrap samples of the rows (Breiman, 1996).
 
     Numbers are averaged, and so are the probabilities of classes. Each row is also predicted by

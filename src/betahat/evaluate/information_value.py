@@ -260,6 +260,8 @@ class InformationValue(Result):
             f"Taken alone, {next(iter(self.bins))} says the most about {self.event}, with an "
             f"information value of {number(self._values[0], 3)}."
         )
+        if self._tidy()["strength"][0] == "within chance":
+            lead += " An unrelated column could score as much by chance."
         parts.append(Facts("", facts))
         return Page("Information value", self.formula, parts, self.findings, lead)
 

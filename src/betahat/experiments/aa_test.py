@@ -247,6 +247,9 @@ class NullExperiments(Result):
         lead = (
             f"{percent(self._overall())} of the tests found a false effect. It should be {usual}."
         )
+        off = any(x.code.endswith("_false_positives") for x in self.findings)
+        if not (off or np.isnan(self.table).all()):
+            lead += " No metric's rate is clearly too high or too low."
         return Page("A/A test", "", parts, self.findings, lead)
 
     def _charts(self, kind: str | None) -> Sequence[Chart]:

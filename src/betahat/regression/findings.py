@@ -8,6 +8,7 @@ from betahat.core.errors import FitError, listed
 from betahat.core.values import Columns, Finding
 from betahat.formula.design import Design
 from betahat.formula.frame import ModelFrame
+from betahat.formula.variables import Numeric
 from betahat.numeric.triangle import Triangle
 from betahat.regression.estimates import Estimates
 
@@ -123,16 +124,32 @@ def _vanishing_errors(estimates: Estimates) -> Iterator[Finding]:
         )
 
 
-def clear_terms(table: Columns, intercept: bool) -> str:
-    """A sentence on which coefficients differ clearly from zero, the clearest first."""
+def clear_terms(table: Columns, design: Design) -> str:
+    """Which coefficients differ clearly from zero, the clearest first.
+
+    The sign of one column of a polynomial or a spline says nothing about the curve.
+    """
+    bases = {x for x, y in design.variables.items() if isinstance(y, Numeric) and y.width(True) > 1}
+    curves = {
+        term.label: span
+        for term, span in zip(design.terms, design.spans, strict=True)
+        if bases.intersection(term.variables)
+    }
+    plain = sorted(set(range(design.intercept, design.width)).difference(*curves.values()))
     statistic, p = (np.asarray(table[name], dtype=float) for name in ("statistic", "p_value"))
-    order = [j for j in np.argsort(-np.abs(statistic)) if j >= intercept and p[j] < 0.05]
+    order = sorted((j for j in plain if p[j] < 0.05), key=lambda j: -abs(statistic[j]))
     rises = listed((table["term"][j] for j in order if statistic[j] > 0), 5)
     falls = listed((table["term"][j] for j in order if statistic[j] < 0), 5)
     if rises and falls:
-        return f"At the 5% level, the estimate is positive for {rises}, and negative for {falls}."
-    if rises:
-        return f"At the 5% level, the estimate is positive for {rises}."
-    if falls:
-        return f"At the 5% level, the estimate is negative for {falls}."
-    return "No term's estimate differs from zero at the 5% level." if len(p) > intercept else ""
+        signs = f"At the 5% level, the estimate is positive for {rises}, and negative for {falls}."
+    elif rises:
+        signs = f"At the 5% level, the estimate is positive for {rises}."
+    elif falls:
+        signs = f"At the 5% level, the estimate is negative for {falls}."
+    elif curves:
+        signs = "Curves aside, no estimate differs from zero at the 5% level." if plain else ""
+    else:
+        signs = "No term's estimate differs from zero at the 5% level." if plain else ""
+    if curves:
+        return f"{signs} These terms are curves, which anova tests: {listed(curves, 5)}.".lstrip()
+    return signs

@@ -40,8 +40,10 @@ def summary_page(fit: "GeneralizedLinearModel") -> Page:
     subject = f"the probability of {fit.outcome.label}" if fit.outcome else fit.response
     lead = (
         f"The model of {subject} explains {percent(fit.deviance_explained)} of the deviance "
-        f"over {fit.n:,} rows. {clear_terms(table.columns, fit.design.intercept)}"
+        f"over {fit.n:,} rows. {clear_terms(table.columns, fit.design)}"
     )
+    if family.link_name in ("inverse", "inverse_square") and fit.df_model:
+        lead += " Under this link, a positive estimate lowers the mean."
     logistic = (family.name, family.link_name) == ("binomial", "logit")
     title = f"Generalised linear model: {family.name} family, {family.link_name} link"
     return Page(

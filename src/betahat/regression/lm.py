@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Union
 
 import numpy as np
 
@@ -46,7 +46,7 @@ def lm(
     robust: str | bool | None = None,
     cluster: PerRow = None,
     standardize: bool = False,
-) -> "LinearModel | Any":
+) -> Union["LinearModel", Any]:  # jedi cannot follow a union that is all in quotes.
     """Fit a linear model by least squares, as R's `lm` does.
 
     Rows that lack a value are left out and counted. A term that earlier ones determine is
@@ -279,7 +279,7 @@ class LinearModel(Regression):
         lead = (
             f"The model accounts for {percent(self.r_squared)} of the variation in "
             f"{self.response} over {self.n:,} rows, and its residual standard error is "
-            f"{number(self.sigma)}. {clear_terms(table.columns, self.design.intercept)}"
+            f"{number(self.sigma)}. {clear_terms(table.columns, self.design)}"
         )
         title = "Weighted linear regression" if self.weights else "Linear regression"
         return Page(title, self.formula, [table, Facts("", facts)], self.findings, lead)

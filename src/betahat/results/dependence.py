@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from betahat.core.arrays import Floats, Ints
+from betahat.core.arrays import Floats, Ints, top_k
 from betahat.core.charts import Axis, Chart, Intervals, Layer, Line, Panel
 from betahat.core.errors import DataError
 from betahat.data.columns import Column, Labels, days, is_temporal, level_text
@@ -43,7 +43,7 @@ def dependence(model: Learner, effort: int, columns: Sequence[str] = ()) -> Curv
         means = np.ma.masked_invalid(values.reshape(-1, donors.size, others.size)).mean(axis=2)
         curves.append({**axis, "means": means.filled(np.nan)})
     reach = np.array([_reach(curve["means"]) for curve in curves])
-    return tuple(curves[i] for i in np.sort(np.argsort(-reach, kind="stable")[:_MOST_PANELS]))
+    return tuple(curves[i] for i in np.sort(top_k(reach, _MOST_PANELS)))
 
 
 def _reach(means: Floats) -> float:
@@ -54,7 +54,7 @@ def _grid(name: str, column: Column, rows: Ints) -> tuple[Ints, dict[str, Any]]:
     """Rows whose values span a column, and its axis. Values that occur suit any term."""
     if isinstance(column, Labels):
         codes, first, counts = np.unique(column.codes[rows], return_index=True, return_counts=True)
-        common = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
+        common = np.sort(top_k(counts, _MOST_LEVELS))
         names = tuple(level_text(column.levels[x]) if x >= 0 else "NA" for x in codes[common])
         places = np.arange(common.size, dtype=float)
         return rows[first[common]], {"label": name, "places": places, "names": names}
@@ -73,7 +73,7 @@ def dependence_chart(model: Learner, curves: Curves) -> Chart:
         drawn, label = {model.event: ""}, f"Probability of {model.class_names[model.event]}"
     elif model.classes:
         shares = sum((np.nansum(x["means"], axis=1) for x in curves), np.zeros(len(model.classes)))
-        likeliest = np.sort(np.argsort(-shares, kind="stable")[:_MOST_CLASSES]).tolist()
+        likeliest = np.sort(top_k(shares, _MOST_CLASSES)).tolist()
         drawn, label = {k: model.class_names[k] for k in likeliest}, "Probability"
     else:
         drawn, label = {0: ""}, model.response

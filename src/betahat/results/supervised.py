@@ -11,6 +11,7 @@ import numpy as np
 
 from betahat.core.arrays import Array, Floats, Ints
 from betahat.core.errors import DataError, OptionError, listed, quoted, suggestion
+from betahat.core.options import no_interval
 from betahat.core.values import Columns
 from betahat.data.columns import Block, Labels, Level, as_labels, level_text
 from betahat.data.opening import Data, Frame, frame_beside, open_source
@@ -281,8 +282,7 @@ class Learner(Supervised):
     def prediction_columns(
         self, source: Source, *, interval: str | None = None, level: float = 0.95
     ) -> Columns:
-        if interval is not None:
-            raise OptionError("This model's predictions have no interval. Remove that option.")
+        no_interval(interval, "This model's predictions")
         return self.as_columns(self.predictions(source))
 
     def as_columns(self, found: Predictions) -> Columns:

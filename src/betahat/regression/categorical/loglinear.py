@@ -240,6 +240,8 @@ class LoglinearModel(Result):
         dropped = f"; {self.n_dropped:,} rows left out" if self.n_dropped else ""
         facts = [("Table", f"{self.n:,} cases in {shape} cells{dropped}")]
         lead = self.meaning
+        if df and lead:
+            lead = f"The model assumes {lead[0].lower()}{lead[1:]}"
         if df:
             for name, x in ("Likelihood ratio G²", model.deviance), ("Pearson X²", model.pearson):
                 facts.append(
