@@ -2,6 +2,7 @@
 
 import pytest
 
+import betahat as bh
 from tests.results.examples import example
 
 
@@ -18,3 +19,10 @@ from tests.results.examples import example
 )
 def test_the_lead(name, said):
     assert said in example(name)._page().lead
+
+
+def test_the_columns_of_a_spline_have_no_odds_ratios():
+    fit = bh.glm("sex ~ ns(body_mass_g, 3) + species", bh.datasets.penguins(), family="binomial")
+    ratios = str(fit).partition("Effect of one more unit")[2].partition("These multiply")[0]
+    assert "speciesGentoo" in ratios
+    assert "ns(" not in ratios

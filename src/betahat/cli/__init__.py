@@ -1,5 +1,7 @@
 """The command line. Heavy libraries load only once a command runs."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -103,6 +105,10 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    # Searching the libraries' objects for garbage, as they load and at the exit, would take a
+    # fifth of a short command's time.
+    gc.set_threshold(*gc.get_threshold()[:2], 1_000)
+    atexit.register(gc.freeze)
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     status = run(sys.argv[1:])

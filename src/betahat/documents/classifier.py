@@ -141,8 +141,9 @@ def _labelled(documents: Documents, label: Any) -> tuple[Target, Ints, str]:
     required = []
     if (missing := documents.missing()).any():
         # A row without its text is left out as one without any other variable would be.
-        source = source.with_columns({f"({documents.column})": np.where(missing, np.nan, 0)})
-        required = [Name(f"({documents.column})").text]
+        marker = f"the documents of {documents.column}"
+        source = source.with_columns({marker: np.where(missing, np.nan, 0)})
+        required = [Name(marker).text]
     target = target_of(f"{Name(name).text} ~ 1", source, "classification", required=required)
     return target, target.frame.collect(lambda rows: [rows.index])[0], name
 

@@ -124,10 +124,10 @@ def _vanishing_errors(estimates: Estimates) -> Iterator[Finding]:
         )
 
 
-def clear_terms(table: Columns, design: Design) -> str:
-    """Which coefficients differ clearly from zero, the clearest first.
+def curves_and_slopes(design: Design) -> tuple[list[str], list[int]]:
+    """The terms with a polynomial or a spline, and the columns of the others.
 
-    The sign of one column of a polynomial or a spline says nothing about the curve.
+    One column of such a term says nothing about its curve.
     """
     bases = {x for x, y in design.variables.items() if isinstance(y, Numeric) and y.width(True) > 1}
     curves = {
@@ -135,7 +135,14 @@ def clear_terms(table: Columns, design: Design) -> str:
         for term, span in zip(design.terms, design.spans, strict=True)
         if bases.intersection(term.variables)
     }
-    plain = sorted(set(range(design.intercept, design.width)).difference(*curves.values()))
+    return [*curves], sorted(
+        set(range(design.intercept, design.width)).difference(*curves.values())
+    )
+
+
+def clear_terms(table: Columns, design: Design) -> str:
+    """Which coefficients differ clearly from zero, the clearest first."""
+    curves, plain = curves_and_slopes(design)
     statistic, p = (np.asarray(table[name], dtype=float) for name in ("statistic", "p_value"))
     order = sorted((j for j in plain if p[j] < 0.05), key=lambda j: -abs(statistic[j]))
     rises = listed((table["term"][j] for j in order if statistic[j] > 0), 5)

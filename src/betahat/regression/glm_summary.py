@@ -9,6 +9,7 @@ from betahat.core.numbers import number, p_clause, percent
 from betahat.core.values import Columns, Facts, Page, Part, Table
 from betahat.regression.findings import (
     clear_terms,
+    curves_and_slopes,
 )
 
 if TYPE_CHECKING:
@@ -52,7 +53,8 @@ def summary_page(fit: "GeneralizedLinearModel") -> Page:
 
 
 def _ratio_table(fit: "GeneralizedLinearModel", columns: Columns) -> list[Table]:
-    if fit.family.link_name not in ("logit", "log") or not fit.df_model:
+    _, plain = curves_and_slopes(fit.design)
+    if fit.family.link_name not in ("logit", "log") or not (fit.df_model and plain):
         return []
     if fit.family.link_name == "logit":
         title, note = "Odds ratio", "These multiply the odds, not the probability."
@@ -62,7 +64,7 @@ def _ratio_table(fit: "GeneralizedLinearModel", columns: Columns) -> list[Table]
         note += " An interaction's figure is a ratio of such ratios."
     shown = {"term": columns["term"], **ratios(columns)}
     headers = {"term": "", "estimate": title, "conf_low": "2.5%", "conf_high": "97.5%"}
-    slopes = {name: values[fit.design.intercept :] for name, values in shown.items()}
+    slopes = {name: [values[j] for j in plain] for name, values in shown.items()}
     return [Table("Effect of one more unit", slopes, headers, note.strip())]
 
 
