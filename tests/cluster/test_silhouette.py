@@ -8,7 +8,7 @@ from scipy.spatial.distance import pdist, squareform
 
 import betahat as bh
 from betahat.cli import run
-from betahat.cluster.silhouette import widths
+from betahat.cluster.widths import own_metric, widths
 from tests.cluster.hierarchy_examples import called, cloud, digits, frame, name, wine
 from tests.support import assert_close, codes, reference, table
 
@@ -47,7 +47,10 @@ def test_widths_equal_their_slow_twin(p, q):
     x, kinds, labels = cloud(500, p), rng.integers(3, size=(500, q)), rng.integers(9, size=500)
     labels[0] = 12
     d = ((x[:, None] - x) ** 2).sum(axis=2) + 0.7 * (kinds[:, None] != kinds).sum(axis=2)
-    d, found = (d if q else np.sqrt(d))[labels > 0][:, labels > 0], widths(x, kinds, 0.7, labels)
+    d, found = (
+        (d if q else np.sqrt(d))[labels > 0][:, labels > 0],
+        widths(own_metric(x, kinds, 0.7), labels)[0],
+    )
     assert_close(found[labels > 0], slow_widths(d, labels[labels > 0]), 0, 1e-12)
     assert np.isnan(found[labels == 0]).all()
     assert found[0] == 0

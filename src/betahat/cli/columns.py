@@ -42,7 +42,7 @@ def analyse(
     **options: Any,
 ) -> None:
     """Run a command whose function takes the data first."""
-    if data.endswith(".bh") and method.__name__ in ("kmeans", "pca"):
+    if data.endswith(".bh") and method.__name__ in ("kmeans", "choose_k", "pca"):
         vectors = saved(Path(data), "Vectors", "text vectorize")
         output.deliver((Path(data),), lambda: method(vectors, *arguments, **options), augment)
         return

@@ -7,24 +7,28 @@ from typing import Any, Literal
 
 import numpy as np
 
+from betahat.cluster import sparse_search
 from betahat.cluster.clustering import OfPoints
 from betahat.cluster.engine import TooFewError, cloud_of, search, usual_starts
 from betahat.cluster.gap import first_within_error, gap_statistic
 from betahat.cluster.kprototypes import balanced_gamma
-from betahat.cluster.partition import require_search, total_cost
+from betahat.cluster.partition import require_search, too_few, total_cost
 from betahat.cluster.screening import Kinds, NoColumnsError, screen
-from betahat.cluster.silhouette import widths
-from betahat.cluster.space import Points
-from betahat.core.arrays import Floats
+from betahat.cluster.space import Missing, Points
+from betahat.cluster.sparse_rows import SparseRows, is_sparse, refuse_for_sparse
+from betahat.cluster.widths import own_metric, widths
+from betahat.core.arrays import Csr, Floats
 from betahat.core.charts import Axis, Chart, Intervals, Layer, Line, Panel, Rule
 from betahat.core.numbers import number
-from betahat.core.options import plain_options, require_choice, require_count
+from betahat.core.options import plain_options, require_choice, require_count, require_flag
 from betahat.core.progress import report_stage, working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Table
 from betahat.data.opening import Data
 from betahat.data.selection import Names
-from betahat.data.source import scattered
+from betahat.data.source import Source, scattered
+from betahat.documents.collection import require_room
 from betahat.formula.holding import hold
+from betahat.numeric import sparse
 from betahat.results.result import call_text, given_options
 
 MAX_K, MAX_REFERENCES = 200, 10_000
@@ -52,10 +56,11 @@ def choose_k(
     """Cluster the rows for each k from 1, and recommend one.
 
     The gap is R's `cluster::clusGap` with `d.power = 2`, read by Tibshirani's rule of one standard
-    error. It is for k-means only.
+    error. It is for k-means of a table only.
 
     Args:
-        data: A file, a pandas, polars or Dask frame, or a dict of columns.
+        data: A file, a pandas, polars or Dask frame, or a dict of columns. Or document vectors
+            or a SciPy sparse matrix, as for `kmeans`.
         max_k: The most clusters to try.
         method: By default "kmeans", or for categories that stand alone or are named, one of
             the others.
@@ -79,20 +84,22 @@ def choose_k(
     require_choice("method", method, (None, *_KINDS))
     require_choice("missing", missing, ("drop", "category"))
     with working("Choosing k"):
-        source = hold("choose_k", data, sample, seed, columns=columns).source
-        chosen = method or "kmeans"
-        try:
-            points = Points.of(source, columns, _KINDS[chosen], scale=scale, missing=missing)
-        except NoColumnsError:
-            if method:
-                raise
-            mixed = bool(screen(source, columns, "mixed").numeric)
-            chosen = "kprototypes" if mixed else "kmodes"
-            points = Points.of(source, columns, _KINDS[chosen], scale=scale, missing=missing)
-        gamma = balanced_gamma(points)
-        costs, silhouettes = np.array(list(_tried(points, gamma, max_k, starts, seed))).T.copy()
         gaps: Floats = np.empty((2, 0))
-        if chosen == "kmeans" and references:
+        if is_sparse(data):
+            require_flag("scale", scale)
+            refuse_for_sparse(method=None if method == "kmeans" else method, sample=sample)
+            placed = SparseRows.of(data, columns).placed(scale)
+            chosen, points, gamma = "kmeans", placed.points, 0.0
+            tried = _tried_sparse(placed.x, max_k, starts, seed)
+        else:
+            data = hold("choose_k", data, sample, seed, columns=columns).source
+            chosen, points = _points(data, method, columns, scale, missing)
+            gamma = balanced_gamma(points)
+            tried = _tried(points, gamma, max_k, starts, seed)
+        costs, silhouettes = np.array(list(tried)).T.copy()
+        if costs.size < 2:
+            raise too_few(2, 1)
+        if chosen == "kmeans" and references and not points.space.sparse:
             report_stage("Clustering uniform tables for the gap")
             x = points.x[scattered(points.n, GAP_ROWS)]
             gaps = gap_statistic(
@@ -106,10 +113,24 @@ def choose_k(
         gaps=gaps,
         references=int(references),
         findings=(),
-        call=call_text("choose_k", source, **given_options(choose_k, options)),
+        call=call_text("choose_k", data, **given_options(choose_k, options)),
         **points.fields(),
     )
     return replace(choice, findings=(*points.findings, *_findings(choice, max_k)))
+
+
+def _points(
+    source: Source, method: str | None, columns: Names, scale: bool, missing: Missing
+) -> tuple[str, Points]:
+    """The method, by default the first that suits the columns, and its points."""
+    chosen = method or "kmeans"
+    try:
+        return chosen, Points.of(source, columns, _KINDS[chosen], scale=scale, missing=missing)
+    except NoColumnsError:
+        if method:
+            raise
+    chosen = "kprototypes" if screen(source, columns, "mixed").numeric else "kmodes"
+    return chosen, Points.of(source, columns, _KINDS[chosen], scale=scale, missing=missing)
 
 
 def _tried(
@@ -127,8 +148,26 @@ def _tried(
             return
         assert best.labels is not None
         own = np.unique(best.labels[rows], return_inverse=True)[1] + 1
-        found = widths(points.x[rows], points.codes[rows], gamma, own) if own.max() > 1 else np.nan
+        found = widths(own_metric(points.x[rows], points.codes[rows], gamma), own)[0]
         yield best.cost * (best.cost > 1e-20 * squares), float(np.mean(found))
+
+
+def _tried_sparse(
+    x: Csr, max_k: int, starts: int | None, seed: int
+) -> Iterator[tuple[float, float]]:
+    require_room(max_k, x.shape[1], "Lower max_k, or use fewer columns.")
+    squares = float(sparse.row_squares(x).sum())
+    yield max(squares - np.square(x.sum(axis=0)).sum() / x.shape[0], 0), np.nan
+    for k in range(2, max_k + 1):
+        report_stage(f"Trying {k} clusters")
+        try:
+            best, _ = sparse_search.search(
+                x, k, int(starts or sparse_search.usual_starts(x, k)), int(seed)
+            )
+        except TooFewError:
+            return
+        cost = squares - best.explained
+        yield cost * (cost > 1e-12 * squares), float(widths(x, best.labels + 1)[0].mean())
 
 
 def _findings(choice: "ChoiceOfK", max_k: int) -> Iterator[Finding]:
@@ -236,7 +275,7 @@ class ChoiceOfK(OfPoints):
         )
         notes += [f"It uses {GAP_ROWS:,} of the rows."] * (bool(notes) and self.n > GAP_ROWS)
         notes += [f"The silhouette uses {SILHOUETTE_ROWS:,} of the rows."] * (
-            self.n > SILHOUETTE_ROWS
+            self.n > SILHOUETTE_ROWS and not self.space.sparse
         )
         facts = self._row_facts() + [("Gamma", number(self.gamma))] * (self.method == "kprototypes")
         advice = f"k = {self.k}. {self._verdict[1]}"

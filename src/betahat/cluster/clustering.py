@@ -58,7 +58,8 @@ class OfPoints(Result):
 
     def _counts(self) -> dict[str, Cell]:
         """The first entries of `glance`."""
-        return {"n": self.n, "n_dropped": self.n_dropped, "n_columns": len(self.space.names)}
+        width = len(self.space.names) + self.space.sparse
+        return {"n": self.n, "n_dropped": self.n_dropped, "n_columns": width}
 
     def _row_facts(self) -> list[tuple[str, str]]:
         return [("Rows", row_count(self.n, self.n_dropped)), *self.space.facts()]

@@ -7,9 +7,11 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 
 from betahat.cluster.given import LARGEST, count_of, given_distances
+from betahat.cluster.matrices import is_matrix
 from betahat.cluster.metrics import metric_of, stored_metric
 from betahat.cluster.screening import screen
 from betahat.cluster.space import Points, Space
+from betahat.cluster.sparse_rows import is_sparse
 from betahat.core.arrays import Bools, Floats, Ints
 from betahat.core.errors import DataError, OptionError, listed, quoted
 from betahat.core.options import require_choice, require_flag
@@ -18,7 +20,6 @@ from betahat.data.columns import Block, as_labels
 from betahat.data.opening import Data, open_source
 from betahat.data.selection import Names, as_numbers, chosen
 from betahat.data.source import Source, T
-from betahat.formula.design import Design
 from betahat.kernels.pairs.layout import ABSOLUTE, MEAN, MEAN_OF_KNOWN, ROOT, SQUARES, Metric
 
 Distance: TypeAlias = Literal["euclidean", "manhattan", "cosine", "gower", "precomputed"]
@@ -28,6 +29,7 @@ _WORDS = {
     "cosine": "1 minus the cosine",
     "gower": "Gower's",
     "precomputed": "As given",
+    "squares": "Squared Euclidean",
     "mismatches": "The count of mismatches",
     "cost": "Squared Euclidean, plus gamma for each mismatch",
 }
@@ -58,6 +60,11 @@ def opened(
     """Check the options. Given distances are then ready; a table is yet to be `measured`."""
     require_choice("distance", distance, (None, *get_args(Distance)))
     require_flag("scale", scale)
+    if is_sparse(data) and not is_matrix(data):
+        raise DataError(
+            "Document vectors are not a table. Give vectors.distances(), with "
+            "distance='precomputed'."
+        )
     if distance != "precomputed":
         if isinstance(data, np.ndarray):
             raise DataError(
@@ -76,11 +83,8 @@ def opened(
             "or give the distances of fewer objects."
         )
     source, distances, names = given_distances(data)
-    n, none = count_of(distances), np.empty(0)
-    space = Space(Design.with_gaps({}, {}, ()), (), (), none, none, False, "drop", {})
-    x, codes = np.empty((n, 0)), np.empty((n, 0), np.int32)
-    points = Points(source, space, x, codes, np.arange(n), source.origin.findings)
-    return Measured(points, stored_metric(distances, n), distance, names)
+    n = count_of(distances)
+    return Measured(Points.bare(source, np.arange(n)), stored_metric(distances, n), distance, names)
 
 
 def measured(

@@ -34,6 +34,7 @@ class Space:
 
     A point has `(value - centre) / scale` for each number. `spread` is each one's standard
     deviation, which is also its scale if the space is `scaled`. `left_out` has the reasons.
+    The columns of a sparse matrix are only counted, in `sparse`.
     """
 
     design: Design
@@ -44,6 +45,7 @@ class Space:
     scaled: bool
     missing: Missing
     left_out: Mapping[str, str]
+    sparse: int = 0
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -113,6 +115,8 @@ class Space:
         return [
             *[("Numbers", f"{listed(self.numeric, 30)}; {manner}")] * bool(self.numeric),
             *[("Categories", listed(self.categorical, 30))] * bool(self.categorical),
+            *[("Columns", f"{self.sparse:,}" + "; rows scaled to length 1" * self.scaled)]
+            * bool(self.sparse),
         ]
 
 
@@ -140,6 +144,14 @@ class Points:
         """Choose the columns unless they are named, and learn their space. Numbers are centred."""
         require_flag("scale", scale)
         return Surveyed.of(data, columns, kinds, missing).points(scale)
+
+    @classmethod
+    def bare(cls, source: Source, index: Ints, sparse: int = 0, scaled: bool = False) -> "Points":
+        """Rows whose distances, or whose `sparse` columns, are held elsewhere."""
+        none, design, n = np.empty(0), Design.with_gaps({}, {}, ()), index.size
+        space = Space(design, (), (), none, none, scaled, "drop", {}, sparse)
+        x, codes = np.empty((n, 0)), np.empty((n, 0), np.int32)
+        return cls(source, space, x, codes, index, source.origin.findings)
 
     def _standardised(self, scale: bool) -> "Points":
         x = self.x

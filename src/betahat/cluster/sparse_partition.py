@@ -1,7 +1,7 @@
 """k-means of document vectors and other sparse matrices, which are never made dense."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,11 +11,10 @@ from betahat.cluster.clustering import cluster_column, labels_of
 from betahat.cluster.engine import TooFewError
 from betahat.cluster.matrices import written_names
 from betahat.cluster.partition import too_few
-from betahat.cluster.sparse_rows import SparseRows, new_sparse_rows
+from betahat.cluster.sparse_rows import Placed, SparseRows, directions, new_sparse_rows
 from betahat.cluster.sparse_search import search, usual_starts
-from betahat.core.arrays import Array, Csr, Floats, Ints, sums_by, top_k
+from betahat.core.arrays import Array, Floats, Ints, sums_by, top_k
 from betahat.core.charts import Chart
-from betahat.core.errors import DataError
 from betahat.core.numbers import number, percent, row_count
 from betahat.core.options import no_interval, require_count
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Table
@@ -24,29 +23,18 @@ from betahat.data.source import Source
 from betahat.documents.collection import OfDocuments, require_room, term_panel
 from betahat.documents.vocabulary import Vocabulary
 from betahat.numeric import sparse
-from betahat.results.result import call_text, given_options
+from betahat.results.result import NOT_SAVED, call_text, given_options
 
 _SHOWN, _PANELS = 10, 12
-
-
-def _placed(x: Csr, scale: bool) -> tuple[Csr, Ints]:
-    """The rows to cluster, and their positions. Scaled, a row of zeros has no direction."""
-    if not scale:
-        return x, np.arange(x.shape[0])
-    rows = np.flatnonzero(sparse.row_squares(x))
-    return sparse.unit_rows(x if rows.size == x.shape[0] else x[rows]), rows
 
 
 def sparse_partition(
     function: Callable[..., Any], data: Any, k: int, options: Mapping[str, Any]
 ) -> "SparsePartition":
     given = SparseRows.of(data, options["columns"])
-    if np.abs(given.numbers.x.data).max(initial=0) > 1e100:
-        raise DataError("The matrix has values beyond 1e100. Divide it by a constant.")
-    x, rows = _placed(given.numbers.x, options["scale"])
+    placed = given.placed(options["scale"])
+    x, rows = placed.x, placed.points.index
     require_room(k, x.shape[1], "Lower k, or use fewer columns.")
-    if not rows.size:
-        raise DataError("Every row of the matrix is 0, so there is nothing to cluster.")
     starts = int(options["starts"] or usual_starts(x, k))
     try:
         found, explained = search(x, k, starts, int(options["seed"]))
@@ -57,12 +45,7 @@ def sparse_partition(
     centres, sizes = sparse.group_means(x, labels, k).toarray(), np.bincount(labels)
     lengths, members = sparse.row_squares(x), np.full(given.numbers.n_rows, -1, np.int32)
     members[rows] = labels + 1
-    findings = list(given.findings)
-    if empty := members.size - rows.size:
-        findings = [finding for finding in findings if finding.code != "empty_documents"]
-        verb = "has" if empty == 1 else "have"
-        message = f"{empty:,} of the {members.size:,} rows {verb} no weight, and so no cluster."
-        findings.append(Finding("rows_dropped", message, "Their labels are missing.", "note"))
+    findings = list(placed.points.findings)
     if not found.converged:
         message = "Rows were still changing cluster when the search stopped."
         findings.append(Finding("not_converged", message, "Try a smaller k."))
@@ -78,6 +61,7 @@ def sparse_partition(
         starts=starts,
         hits=int(np.count_nonzero(explained >= explained.max() * (1 - 1e-4))),
         source=given.source,
+        placed=placed,
         findings=tuple(findings),
         library=given.library,
         call=call_text(function.__name__, data, k, **written),
@@ -97,6 +81,7 @@ class SparsePartition(OfDocuments):
     total_squares: float
     starts: int
     hits: int
+    placed: Placed | None = field(default=None, metadata=NOT_SAVED)
 
     def require_sound(self) -> None:
         if self.centres.shape != (self.squares.size, len(self.terms)):
@@ -119,7 +104,7 @@ class SparsePartition(OfDocuments):
 
     def _members_of(self, new: Data) -> Ints:
         whole = new_sparse_rows(new, self.terms, self.vocabulary)
-        (x, rows), members = _placed(whole, self.scaled), np.full(whole.shape[0], -1)
+        (x, rows), members = directions(whole, self.scaled), np.full(whole.shape[0], -1)
         members[rows] = (np.square(self.centres).sum(axis=1) - 2 * x @ self.centres.T).argmin(1) + 1
         return members
 
