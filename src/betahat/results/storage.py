@@ -89,7 +89,7 @@ _TYPES = {
     "dendrogram": "cluster.dendrogram:Dendrogram",
     "hierarchy": "cluster.hierarchy:Hierarchy",
     "groups": "cluster.hierarchy:Groups",
-    "silhouette": "cluster.silhouette:Silhouette",
+    "silhouette": "cluster.width_summary:Silhouette",
     "pca": "cluster.components:PrincipalComponents",
     "tsne": "cluster.tsne:Tsne",
     "dbscan": "cluster.dbscan:Dbscan",
