@@ -30,10 +30,10 @@ def test_against_r(case):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_order_statistics_against_the_whole_table(shape, monkeypatch):
-    for name, size in {"_LISTED": 50, "_PIECE": 64, "_BATCH": 256}.items():
+    for name, size in {"_LISTED": 50, "_PIECE": 64, "_BATCH": 256, "_THINNED": 150}.items():
         monkeypatch.setattr(pairwise, name, size)
     rng = np.random.default_rng(0)
-    for m, n in [(300, 200), (2, 900), (40, 41)]:
+    for m, n in [(300, 200), (2, 900), (40, 41), (1500, 1400)]:
         x, y = (np.sort(SHAPES[shape](rng, size)) for size in (m, n))
         for every, find in [
             (np.subtract.outer(x, y).ravel(), lambda r, x=x, y=y: pairwise.differences_at(x, y, r)),

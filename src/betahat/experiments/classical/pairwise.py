@@ -10,7 +10,7 @@ from betahat.core.threads import in_threads
 
 # So few sums are quicker to list than to narrow down.
 _LISTED = 20_000
-_MOST_DRAWS = 250_000
+_MOST_DRAWS, _THINNED = 250_000, 10_000
 _PIECE, _BATCH = 8_192, 131_072
 _ROUNDING = 4 * np.finfo(float).eps
 
@@ -38,9 +38,32 @@ class _Sums:
         self.slack = _ROUNDING * np.abs(self.rows)
 
     def at(self, ranks: Sequence[int], starts: Ints) -> list[float]:
-        ends = np.full(starts.size, self.columns.size)
-        found = self._select(sorted(set(ranks)), starts[::-1].copy(), ends, 0)
+        wanted, first = sorted(set(ranks)), starts[::-1].copy()
+        ends, found = np.full(starts.size, self.columns.size), {}
+        if starts.size < _THINNED:
+            found = self._select(wanted, first, ends, 0)
+        else:
+            for (low, high), near in self._guesses(wanted, starts).items():
+                found |= self._between(near, low, high, first, ends, 0)
         return [found[rank] for rank in ranks]
+
+    def _guesses(self, ranks: list[int], starts: Ints) -> dict[tuple[float, float], list[int]]:
+        """Pairs of sums, each likely to lie just on either side of some of the ranks.
+
+        One row in s, evenly spaced, places a rank to within about s / 3√rows times the columns.
+        """
+        count, width = 8 * math.isqrt(starts.size), self.columns.size
+        kept = ((np.arange(count) + 0.5) * (starts.size / count)).astype(np.intp)
+        sums = count * width - int(starts[kept].sum())
+        share = sums / (starts.size * width - int(starts.sum()))
+        runs = np.split(np.array(ranks), np.flatnonzero(np.diff(ranks) > 1) + 1)
+        ends = share * np.array([(run[0] - width / 6, run[-1] + width / 6) for run in runs])
+        places = ends.astype(np.int64).clip(0, sums - 1).ravel().tolist()
+        guesses = _Sums(self.rows[::-1][kept], self.columns).at(places, starts[kept])
+        found: dict[tuple[float, float], list[int]] = {}
+        for low, high, run in zip(guesses[::2], guesses[1::2], runs, strict=True):
+            found.setdefault((low, high), []).extend(run.tolist())
+        return found
 
     def _cut(self, pivot: float, side: int, starts: Ints, ends: Ints) -> Ints:
         """Where each row's sums reach the pivot (side -1), or pass it (1), rounding aside."""
@@ -69,7 +92,7 @@ class _Sums:
         widths = ends - starts
         totals = widths.cumsum()
         total = int(totals[-1])
-        if total <= max(_LISTED, widths.size):
+        if total <= max(_LISTED, self.columns.size // 2):
             row = np.repeat(np.arange(widths.size), widths)
             sums = self.rows[row] + self.columns[np.arange(total) + (ends - totals)[row]]
             sums.sort()
@@ -86,6 +109,12 @@ class _Sums:
         drawn = np.sort(self.rows[row] + self.columns[picks + ends[row] - totals[row]])
         reach = 0 if stuck else margin
         low, high = drawn.take([int(places[0] - reach), int(places[-1] + reach)], mode="clip")
+        return self._between(ranks, low, high, starts, ends, passed)
+
+    def _between(
+        self, ranks: list[int], low: float, high: float, starts: Ints, ends: Ints, passed: int
+    ) -> dict[int, float]:
+        """Cut the stretches at two sums, and go on in the parts that have the ranks."""
         edges = [starts, self._cut(low, -1, starts, ends), self._cut(high, 1, starts, ends), ends]
         before = [passed + int((edge - starts).sum()) for edge in edges]
         found = {}
@@ -94,6 +123,6 @@ class _Sums:
             if part == 1 and low == high:
                 found |= dict.fromkeys(inside, float(low))
             elif inside:
-                same = before[part + 1] - before[part] == total
+                same = before[part + 1] - before[part] == before[-1] - passed
                 found |= self._select(inside, edges[part], edges[part + 1], before[part], same)
         return found
