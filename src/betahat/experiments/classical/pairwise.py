@@ -117,7 +117,7 @@ class _Sums:
         """Cut the stretches at two sums, and go on in the parts that have the ranks."""
         edges = [starts, self._cut(low, -1, starts, ends), self._cut(high, 1, starts, ends), ends]
         before = [passed + int((edge - starts).sum()) for edge in edges]
-        found = {}
+        found: dict[int, float] = {}
         for part in range(3):
             inside = [rank for rank in ranks if before[part] <= rank < before[part + 1]]
             if part == 1 and low == high:
