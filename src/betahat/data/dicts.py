@@ -21,8 +21,15 @@ def _from_pandas(name: str, values: Any) -> pl.Series:
         levels = pl.Enum([str(level) for level in series.cat.categories])
         codes = pl.Series(name, series.cat.codes.to_numpy()).replace(-1, None)
         return levels.categories.gather(codes).cast(levels).alias(name)
-    plain = isinstance(series.dtype, np.dtype) and series.dtype != object
-    return _series(name, series.to_numpy() if plain else series.to_numpy(object, na_value=None))
+    if isinstance(series.array, pd.arrays.ArrowExtensionArray):
+        return pl.Series(name, series.array.__arrow_array__())
+    if isinstance(series.dtype, np.dtype) and series.dtype != object:
+        return _series(name, series.to_numpy())
+    column = _series(name, series.to_numpy(object, na_value=None).tolist())
+    if isinstance(series.dtype, pd.StringDtype):
+        return column.cast(pl.String)
+    held = getattr(series.dtype, "numpy_dtype", None)
+    return column if held is None else column.cast(pl.Series(np.empty(0, held)).dtype)
 
 
 def _is_missing(cell: object) -> bool:
@@ -42,7 +49,8 @@ def _series(name: str, values: Any) -> pl.Series:
         if values.ndim > 1:
             raise unusable(name, "two-dimensional")
         if values.dtype.kind in "Mm":
-            return pl.Series(name, values.astype(f"{values.dtype.kind}8[us]").reshape(-1))
+            unit = "ns" if np.datetime_data(values.dtype)[0] == "ns" else "us"
+            return pl.Series(name, values.astype(f"{values.dtype.kind}8[{unit}]").reshape(-1))
         if values.dtype.kind in "fiub" and not np.ma.is_masked(values):
             return pl.Series(name, np.array(values, ndmin=1))
         values = values.tolist()
@@ -57,6 +65,9 @@ def _series(name: str, values: Any) -> pl.Series:
     if kinds not in ({str}, {int}, {bool}):
         cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
         cells = [None if _is_missing(cell) else cell for cell in cells]
+    if np.ndarray in kinds:
+        # From arrays polars would make a type of one length, which other rows need not share.
+        cells = [cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in cells]
     return pl.Series(name, cells, strict=False)
 
 

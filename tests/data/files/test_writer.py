@@ -4,10 +4,12 @@ import io
 import zipfile
 from datetime import date, datetime
 
+import dask.dataframe as dd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+import betahat as bh
 from betahat.core.errors import OutputError
 from betahat.data.files.reader import read_file
 from betahat.data.files.writer import write_file, write_text
@@ -75,3 +77,26 @@ def test_a_refusal_leaves_the_old_file_whole(tmp_path, name, frame, message):
     with pytest.raises(OutputError, match=message):
         write_file(frame, tmp_path / name)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("backend", [None, "numpy_nullable", "pyarrow"])
+def test_a_dask_frame_is_written_with_the_types_of_its_files(tmp_path, backend):
+    frame = pl.DataFrame(
+        {
+            "x": [1.0, 2.0, 4.0, 8.0],
+            "y": pl.Series([1, 3, 2, 5], dtype=pl.Float32),
+            "small": pl.Series([1, 2, 3, 4], dtype=pl.Int8),
+            "group": pl.Series(["a", "a", "b", "c"], dtype=pl.Categorical),
+            "empty": pl.Series([None] * 4, dtype=pl.String),
+            "time": pl.Series([1, 2, 3, 4], dtype=pl.Datetime("ns")),
+            "lists": [[1, 2], [3, 4], [5], [6]],
+        }
+    )
+    frame[:2].write_parquet(tmp_path / "part1.parquet")
+    frame[2:].write_parquet(tmp_path / "part2.parquet")
+    options = {"dtype_backend": backend} if backend else {}
+    parts, fit = dd.read_parquet(tmp_path / "part*.parquet", **options), bh.lm("y ~ x", frame)
+    bh.predict(fit, parts, tmp_path / "out.parquet")
+    assert_frame_equal(pl.read_parquet(tmp_path / "out.parquet").drop("estimate"), frame)
+    bh.predict(fit, parts[["x", "group"]], tmp_path / "out.xlsx")
+    assert bh.read(tmp_path / "out.xlsx")["group"].to_list() == ["a", "a", "b", "c"]

@@ -47,7 +47,7 @@ def write_parts(frames: Iterable[pl.DataFrame], path: PathLike) -> None:
             if extension == ".parquet":
                 _write_parquet(iter(frames), file)
             elif extension == ".xlsx":
-                _write_sheet(_flat(_for_a_sheet(frames, path)), file, path)
+                _write_sheet(_for_a_sheet(frames, path), file, path)
             elif name.endswith(".gz"):
                 with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as packed:
                     write_text(frames, cast(BinaryIO, packed), _SEPARATORS[extension])
@@ -78,7 +78,7 @@ def _write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
     # The parts are made on this thread, so that their errors, warnings and Ctrl-C reach the user.
     spool, schema, slots = Spool(), first.clear(), []
     for frame in chain([first, second], frames):
-        schema = pl.concat([schema, frame.clear()], how="vertical_relaxed")
+        schema = _widened(schema, frame.clear())
         slots.append([spool.put(column) for column in frame])
 
     def parts(*_: object) -> Iterator[pl.DataFrame]:
@@ -89,6 +89,17 @@ def _write_parquet(frames: Iterator[pl.DataFrame], file: BinaryIO) -> None:
     return None
 
 
+def _widened(one: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
+    """An empty table whose types hold those of both. Each part may list its own categories."""
+    pairs = zip(one, other, strict=True)
+    own = {
+        x.name: pl.Categorical()
+        for x, y in pairs
+        if x.dtype != y.dtype and pl.Enum in (x.dtype, y.dtype)
+    }
+    return pl.concat([one.cast(own), other.cast(own)], how="vertical_relaxed")  # type: ignore[arg-type]
+
+
 def _for_a_sheet(frames: Iterable[pl.DataFrame], path: PathLike) -> pl.DataFrame:
     kept: list[pl.DataFrame] = []
     for frame in frames:
@@ -97,7 +108,7 @@ def _for_a_sheet(frames: Iterable[pl.DataFrame], path: PathLike) -> pl.DataFrame
                 f"Cannot write '{path}': a sheet holds {_SHEET_ROWS:,} rows, and this table has "
                 "more. Write a .csv or .parquet file."
             )
-        kept.append(frame)
+        kept.append(_flat(frame))
     return pl.concat(kept, how="vertical_relaxed")
 
 
