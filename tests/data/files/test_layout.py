@@ -69,6 +69,18 @@ FORMS = {
     "padded details": ("Autor,Ana,\nFilas,3,\nVersión,2.1,\n,,\n" + CLEAN, ["title_rows"]),
     "details with no gap": ("Autor,Ana,\nFilas,3,\n" + CLEAN, ["title_rows"]),
     "colour codes in names": (CLEAN.replace("año", "\x1b[31maño\x1b[0m\a"), []),
+    "title of three words over tabs": (
+        "Tallas por país\n" + CLEAN.replace(",", "\t"),
+        ["title_rows"],
+    ),
+    "spaces in the header and tabs below": (CLEAN.replace(",", " ", 2).replace(",", "\t"), []),
+    "period over the header": (
+        "Từ ngày;01/01/2025;đến ngày;31/12/2025\nĐơn vị tính: m\n" + SPANISH,
+        ["title_rows", "decimal_comma"],
+    ),
+    "indented details": (",Empresa:,Pérez,\n" + each(",{}"), ["title_rows"]),
+    "labelled footer": (CLEAN + ",,\nFuente:,INE,\nFecha:,2025-01-31,\n", ["footer_rows"]),
+    "headed footer": (CLEAN + "\nNotas\nDatos provisionales\n", ["footer_rows"]),
     "comments": ("# made by a logger, v2\n# units: m\n" + CLEAN, ["title_rows"]),
     "blank rows": ("\n" + each("{}\n  \n,,"), []),
     "rule under the names": (CLEAN.replace("año\n", "año\n---,---,---\n"), []),
@@ -127,6 +139,14 @@ def test_vietnamese_windows_encoding(read):
         ("g,y\na,1\n\nb,none\nc,3\nd,4\n", {"g": list("abcd"), "y": ["1", "none", "3", "4"]}),
         ("Author:,Ana\nid,text\na,good\nb,bad\n", {"id": ["a", "b"], "text": ["good", "bad"]}),
         ("field,n\nAge:,30\nSize:,4\n", {"field": ["Age:", "Size:"], "n": [30, 4]}),
+        ("Issued,25/12/2025\ng,y\na,1\nb,2\n", {"g": ["a", "b"], "y": [1, 2]}),
+        ("By,Ana,\n,,\na,b,c\nx,y,z\nx,y,z\n", {"a": ["x"] * 2, "b": ["y"] * 2, "c": ["z"] * 2}),
+        (
+            "Year:,2025,\n,,\ng,31/01/2025,28/02/2025\na,5,3\nb,1,2\n",
+            {"g": ["a", "b"], "31/01/2025": [5, 1], "28/02/2025": [3, 2]},
+        ),
+        ("g,n\nAge:,30\n\nSize:,4\n", {"g": ["Age:", "Size:"], "n": [30, 4]}),
+        ("g,n\na,1\n\nb,\n", {"g": ["a", "b"], "n": [1, None]}),
         ("a,,c\n1,2,3\n", {"a": [1], "column_2": [2], "c": [3]}),
         ('"",x\nFiat,1\nVolvo,2\n', {"row_names": ["Fiat", "Volvo"], "x": [1, 2]}),
         ('"x"\n"1" 2.5\n"2" 3.5\n', {"x": [2.5, 3.5]}),
@@ -160,6 +180,8 @@ def test_small_tables(read, text, expected):
         ('a,b\n1,"x\n2,y\n3,"z"\n', "Row 2 .* quote that is not closed"),
         ("a,b, a\n1,2,3\n", "Columns 1 and 3 .* both named 'a' in row 1"),
         ("id,mass,size\n,g,mm\n1,2,3\n2,3,4\n", "two rows: row 1 .* row 2"),
+        ("tên;SL;giá\n(1);(2);(3)\nGạo;5;7\nMuối;6;9\n", "Row 2 .* numbers the columns"),
+        ("tên;SL;giá;tiền\nA;(1);(2);(3)=(1)x(2)\nGạo;5;7;35\nMuối;6;9;54\n", "numbers the"),
         ("name,mass\n,(kg)\na,2\nb,3\n", "two rows"),
         (",Before,,After,\nid,a,b,c,d\n1,2,3,4,5\n2,3,4,5,6\n", "two rows: row 1 .* row 2"),
         ("id,Before,,After,\n,a,b,a,b\n1,2,3,4,5\n2,3,4,5,6\n", "two rows: row 1 .* row 2"),
@@ -196,6 +218,18 @@ def test_an_unlabelled_total_is_queried(read):
 )
 def test_sums_among_the_rows_are_queried(read, rows, message):
     assert re.search(message, "".join(x.message for x in read("g,n\n" + rows).findings))
+
+
+@pytest.mark.parametrize(("below", "codes"), [("Gạo", ["column_numbers"]), ("B", [])])
+def test_a_row_that_may_number_the_columns_is_queried(read, below, codes):
+    table = read(f"g;x;y;z\nA;1;2;3\n{below};5;7;35\n")
+    assert table.frame.height == 2
+    assert [finding.code for finding in table.findings] == codes
+
+
+def test_a_labelled_footer_is_left_out_of_a_long_file(read):
+    table = read("g,n\n" + "name,1\n" * 30_000 + ",\nFuente:,2025\n")
+    assert table.frame.height == 30_000
 
 
 def test_unquoted_decimal_commas_are_not_silently_row_names(read):

@@ -228,3 +228,17 @@ def test_typing_never_loses_a_value(texts):
         # A dot marks a missing number, but among text it is data.
         marks = ("",) if any(isinstance(value, str) for value in result) else ("", ".", "..")
         assert [value is None for value in result] == [text.strip() in marks for text in texts]
+
+
+def test_the_dong_spelt_out(read):
+    assert read("g;x\na;25.000 đồng\nb;1.500 đ\n").frame["x"].to_list() == [25_000, 1_500]
+
+
+@pytest.mark.parametrize("repeats", [1, 10_000])
+def test_coordinates_do_not_silently_make_thousands_decimals(read, repeats):
+    text = "lat;people\n" + "40.4168;3.223\n41.3874;791\n" * repeats
+    (finding,) = read(text).findings
+    assert finding.code == "three_decimals"
+    assert "in 'people' are" in finding.message
+    assert not read(text, decimal=".").findings
+    assert read(text, decimal=",").frame.row(0) == (40.4168, 3223)

@@ -76,3 +76,17 @@ def test_ambiguous_text_is_a_problem_with_the_row_of_the_sheet(workbook):
 def test_refusals(workbook, rows, message):
     with pytest.raises(DataError, match=message):
         read_file(workbook(Data=rows))
+
+
+def test_percents_as_text_beside_number_cells_are_a_problem(workbook):
+    table = read_file(workbook(Data=[["g", "x"], ["a", 0.12], ["b", "15%"]]))
+    assert "'15%' in row 3 as text, but the number 0.12 in row 2" in table.problems["x"]
+    assert table.frame["x"].to_list() == ["0.12", "15%"]
+
+
+@pytest.mark.parametrize("stray", ["n.d.", date(2025, 5, 1)])
+def test_a_stray_cell_among_number_cells_has_a_finding(workbook, stray):
+    rows = [["g", "x"], ["a", 1.5], ["b", 2], ["c", stray], ["d", 3]]
+    (finding,) = read_file(workbook(Data=rows)).findings
+    assert finding.code == "stray_text"
+    assert "in row 4" in finding.message

@@ -8,7 +8,8 @@ import polars as pl
 from betahat.core.errors import DataError
 from betahat.core.values import Finding
 from betahat.data.files.cells import Origin, all_match, any_match
-from betahat.data.files.header import Header, Row
+from betahat.data.files.header import Header
+from betahat.data.files.shape import Row
 
 # Notes below a table are looked for among this many rows.
 FOOTER_ROWS = 20
@@ -48,16 +49,22 @@ def split_footer(rows: Sequence[Row], label: str) -> tuple[Sequence[Row], list[F
     """The last rows of a table without the notes that follow it after a gap."""
     if max(sum(map(bool, row.cells)) for row in rows) < 2:
         return rows, []
-    end = len(rows)
+    end, worded = len(rows), False
+    # In a table whose own labels end in colons, "Source:" beside a value is one more row.
+    pairs = not any(cell.strip().endswith(":") for cell in rows[0].cells)
     for index in range(len(rows) - 1, 0, -1):
-        filled = [cell for cell in rows[index].cells if cell.strip()]
-        if len(filled) > 1 or not (" " in filled[0].strip() or ":" in filled[0]):
+        filled = [cell.strip() for cell in rows[index].cells if cell.strip()]
+        if len(filled) > 1 and not (pairs and len(filled) == 2 and filled[0].endswith(":")):
             break
+        # A single word may head the notes, but is no note alone.
+        if not (" " in filled[0] or ":" in filled[0] or (worded and filled[0].isalpha())):
+            break
+        worded = True
         if rows[index - 1].number + 1 < rows[index].number:
             end = index
     if end == len(rows):
         return rows, []
-    text = "".join(rows[end].cells).strip()
+    text = " ".join(cell.strip() for cell in rows[end].cells if cell.strip())
     message = (
         f"In {label}, the text below the table is skipped, from row {rows[end].number} "
         f"({text[:60]!r})."

@@ -16,7 +16,7 @@ import polars as pl
 from betahat.core.threads import in_threads
 from betahat.data.files.body import FOOTER_ROWS
 from betahat.data.files.cells import any_match
-from betahat.data.files.header import Row
+from betahat.data.files.shape import Row
 from betahat.data.files.spelling import EITHER_WAY, LETTERED_CODE, PLAIN
 from betahat.data.files.text import open_bytes
 
@@ -228,11 +228,14 @@ def _blank_rows(frame: pl.DataFrame) -> pl.Series:
 
 
 def _may_have_footer(frame: pl.DataFrame, blank: pl.Series) -> bool:
-    """Whether a blank row near the end has a row of a single text after it."""
+    """Whether a blank row near the end has a single text, or a label and its value, after it."""
     rows, gaps = frame.tail(2 * FOOTER_ROWS).rows(), blank.tail(2 * FOOTER_ROWS)
     filled = ([cell for cell in row if cell not in (None, "")] for row in rows[1:])
     return frame.width > 1 and any(
-        gap and len(cells) == 1 and isinstance(cells[0], str)
+        gap
+        and len(cells) in (1, 2)
+        and isinstance(cells[0], str)
+        and (len(cells) == 1 or cells[0].strip().endswith(":"))
         for gap, cells in zip(gaps, filled, strict=False)
     )
 

@@ -85,7 +85,9 @@ def type_columns(cells: Cells, settings: Settings, plain: Collection[str] = ()) 
         columns.append(text if isinstance(result, Problem) else result)
     guessed = [x.texts.name for x, _ in marks if x.has_mark and not (decimal or x.evidence)]
     guessed += () if decimal else cells.guessed
-    notes = _three_decimals(guessed, marks, cells) + _notes(marks, cells.origin.label, settings)
+    borrowed = [] if settings.decimal else _against_custom(marks, cells.separator)
+    notes = _three_decimals([*dict.fromkeys(guessed + borrowed)], marks, cells)
+    notes += _notes(marks, cells.origin.label, settings)
     for text, kind in zip(texts, kinds, strict=True):
         if (
             kind is text
@@ -165,6 +167,22 @@ def _booleans(texts: pl.Series) -> pl.Series:
 def _agreed(evidence: Iterable[str | None]) -> str | None:
     found = set(evidence) - {None}
     return found.pop() if len(found) == 1 else None
+
+
+def _against_custom(marks: Sequence[tuple[Numerals, str]], separator: str | None) -> list[str]:
+    """Columns such as 3.200, 950 whose point is decimal only because another column's is.
+
+    Coordinates, times and section numbers have points in every locale.
+    """
+    return [
+        x.texts.name
+        for x, mark in marks
+        if separator != ","
+        and mark == "."
+        and not x.evidence
+        and any_match(x.digits, "[.]")
+        and numerals.looks_grouped(x)
+    ]
 
 
 def _three_decimals(

@@ -16,8 +16,9 @@ from betahat.data.files.body import FOOTER_ROWS, name_columns, split_footer
 from betahat.data.files.bulk import read_bulk
 from betahat.data.files.cells import Cells, Origin
 from betahat.data.files.dialect import find_separator, split_rows, strip_declarations
-from betahat.data.files.header import HEAD_ROWS, Header, Row, find_header
+from betahat.data.files.header import HEAD_ROWS, Header, find_header
 from betahat.data.files.settings import SEPARATOR_NAMES, Settings, spelt
+from betahat.data.files.shape import Row
 from betahat.data.files.text import decode, encoding_note, encoding_of, open_bytes, plain_lines
 
 # A file up to this size is split in Python, and the layout of a larger one is learnt from as much.

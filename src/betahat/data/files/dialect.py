@@ -5,10 +5,12 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import dropwhile
 
 from betahat.core.errors import DataError
-from betahat.data.files.header import HEAD_ROWS, Row
+from betahat.data.files.header import HEAD_ROWS
 from betahat.data.files.settings import ONE_COLUMN
+from betahat.data.files.shape import Row
 from betahat.data.files.spelling import is_number, is_value, is_word
 
 # In order of preference: the rarer a character is within cells, the more its presence says.
@@ -136,6 +138,8 @@ def _regularity(lines: Sequence[str], separator: str) -> float:
         for cells in rows[: _SAMPLE_LINES // 2]
     )
     if separator == " ":
+        if _is_tabbed([line for line in lines if len(line.split()) == width]):
+            return 0
         # Spaces also part the words of a single column of text.
         tabular = any(not is_word(cell) or cell == '""' for cell in regular[-1])
         aligned = sum("  " in line for line in lines) >= count
@@ -146,6 +150,17 @@ def _regularity(lines: Sequence[str], separator: str) -> float:
         if 2 * count < len(rows) and not all(map(is_value, regular[-1][1:])):
             return 0
     return (count + clean) / len(rows) + headed
+
+
+def _is_tabbed(lines: Sequence[str]) -> bool:
+    """Whether tabs alone part a header and its rows, so that only titles above have spaces."""
+    table = [*dropwhile(lambda line: "\t" not in line, lines)]
+    return (
+        len(table) > 1
+        and not any(map(is_value, table[0].split()))
+        and any(map(is_value, table[-1].split()))
+        and all(line.split() == [cell.strip() for cell in line.split("\t")] for line in table)
+    )
 
 
 def _holds_separator(cell: str) -> bool:

@@ -101,7 +101,7 @@ def settle(
         return decimal
     # Spreadsheets separate with semicolons where the comma is the decimal mark.
     customary = None if separator is None else "," if separator == ";" else "."
-    grouped = _looks_grouped(column)
+    grouped = looks_grouped(column)
     if used == customary and not grouped:
         return used
     if used == separator and grouped:
@@ -123,7 +123,7 @@ def convert(column: Numerals, decimal: str) -> pl.Series:
     return whole
 
 
-def _looks_grouped(column: Numerals) -> bool:
+def looks_grouped(column: Numerals) -> bool:
     """Whether the three digits after each mark look more like thousands than like decimals."""
     if set(column.units) - {"%"}:
         return True

@@ -19,8 +19,9 @@ from betahat.data.files.bulk import read_bulk
 from betahat.data.files.cells import Cells, Origin
 from betahat.data.files.delimited import HEAD_BYTES, Layout, from_rows, layout_of, opening_of
 from betahat.data.files.dialect import split_rows
-from betahat.data.files.header import HEAD_ROWS, Row
+from betahat.data.files.header import HEAD_ROWS
 from betahat.data.files.settings import Settings
+from betahat.data.files.shape import Row
 from betahat.data.files.text import (
     decode,
     encoding_of,

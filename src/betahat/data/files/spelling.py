@@ -11,7 +11,7 @@ MISSING_NUMBER = (
 
 SPACES = " \u00a0\u202f\u2009"
 GROUPING = f"[{SPACES}'’]"
-DONG = ("₫", "đ", "Đ", "VND", "VNĐ", "vnd", "vnđ")
+DONG = ("₫", "đồng", "đ", "Đ", "VND", "VNĐ", "vnd", "vnđ")
 UNIT = "|".join(("%", r"(?:R|US|MX)?\$", "[€£¥₹₡₲]", r"S/\.?", "USD|EUR|BRL|MXN|COP|CLP", *DONG))
 
 _EXPONENT = "(?:[eE][+-]?[0-9]+)?"

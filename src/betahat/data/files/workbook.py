@@ -10,10 +10,12 @@ import polars as pl
 from betahat.core.errors import DataError, OptionError, quoted, suggestion
 from betahat.core.values import Finding
 from betahat.data.files.body import FOOTER_ROWS, name_columns, split_footer
-from betahat.data.files.cells import Cells, Origin
+from betahat.data.files.cells import Cells, Origin, first
 from betahat.data.files.columns import Typed, tidy, type_columns
-from betahat.data.files.header import HEAD_ROWS, Row, find_header
+from betahat.data.files.doubts import doubts
+from betahat.data.files.header import HEAD_ROWS, find_header
 from betahat.data.files.settings import Settings, spelt
+from betahat.data.files.shape import Row
 from betahat.data.files.spelling import is_value
 
 
@@ -46,7 +48,29 @@ def read_workbook(path: Path, settings: Settings) -> tuple[Typed, Origin]:
     written = [columns[at].set(stored[at].is_not_null(), None) for at in columns]
     typed = type_columns(Cells(written, origin, None, [*notes, *findings, *footer]), settings)
     merged = [_merge(typed.frame[texts.name], texts, stored[at]) for at, texts in columns.items()]
-    return replace(typed, frame=pl.DataFrame(merged)), origin
+    findings, problems = [*typed.findings], dict(typed.problems)
+    for at, column, text in zip(columns, merged, written, strict=True):
+        if not (stored[at].count() and text.count()) or column.name in problems:
+            continue
+        if typed.spellings.get(column.name, ("", ()))[1] == ("%",) and stored[at].abs().sum():
+            problems[column.name] = _two_percents(text, stored[at], origin)
+        elif column.dtype == pl.String and not settings.is_id(column.name):
+            findings += [x for x in doubts(column, None, origin) if x not in findings]
+    frame = pl.DataFrame(
+        _as_text(columns[at], stored[at]) if column.name in problems else column
+        for at, column in zip(columns, merged, strict=True)
+    )
+    return replace(typed, frame=frame, findings=findings, problems=problems), origin
+
+
+def _two_percents(texts: pl.Series, stored: pl.Series, origin: Origin) -> str:
+    """A number cell that shows 12% holds 0.12, and the text 12% is read as 12."""
+    number = first(stored != 0)
+    return (
+        f"{origin.cell(texts, first(texts.str.contains('%')))} as text, but the number "
+        f"{stored[number]:g} in row {origin.rows[number]}. Store every value in the column as a "
+        "number."
+    )
 
 
 def _load(book: fastexcel.ExcelReader, name: str, dtype: fastexcel.DType) -> fastexcel.ExcelSheet:
@@ -118,6 +142,10 @@ def _merge(typed: pl.Series, texts: pl.Series, stored: pl.Series) -> pl.Series:
         return stored.cast(pl.Int64).fill_null(typed.cast(pl.Int64))
     if typed.dtype.is_numeric():
         return stored.fill_null(typed.cast(pl.Float64))
+    return _as_text(texts, stored)
+
+
+def _as_text(texts: pl.Series, stored: pl.Series) -> pl.Series:
     exact = stored.cast(pl.String).str.strip_suffix(".0")
     return exact.fill_null(tidy(texts))
 
