@@ -58,10 +58,29 @@ def test_a_language_with_no_lexicon_is_refused():
     for texts, options in (NOTES, {}), (["good"], {"language": "pt"}):
         with pytest.raises(bh.BetahatError, match="no sentiment lexicon"):
             sentiment(texts, **options)
-    assert codes(sentiment(["excelente"])) == ["language_unknown", "no_words_scored"]
+    with pytest.raises(bh.BetahatError, match="If they are in English, say so"):
+        sentiment("Con: spotty service.")
     for lexicon in {"bueno": "mucho"}, {"!": 1}, {"a": ["x"], "b": [1], "c": [2]}:
         with pytest.raises(bh.BetahatError, match="lexicon"):
             sentiment(NOTES, lexicon=lexicon)
+
+
+def test_a_doubt_about_the_language_is_a_warning():
+    with pytest.warns(bh.BetahatWarning, match="scored as English"):
+        assert codes(sentiment(["excelente"])) == ["language_unknown", "no_words_scored"]
+    with pytest.warns(bh.BetahatWarning, match="negations"):
+        assert "Not recognised" in str(sentiment("No me gusta", lexicon={"gusta": 1}))
+    assert sentiment("No me gusta", lexicon={"gusta": 1}, language="es").scores.tolist() == [-1]
+
+
+def test_new_documents_in_another_language(command):
+    fit = sentiment("Great", language="en")
+    assert fit.predict("Horrible").tolist() == [-2.5]
+    with pytest.warns(bh.BetahatWarning, match="in Spanish, but are scored as English"):
+        fit.predict("La comida es horrible")
+    fit.save("fit.bh")
+    pl.DataFrame({"text": ["A comida não é boa"]}).write_csv("new.csv")
+    assert "in Portuguese" in command("predict fit.bh new.csv")[2]
 
 
 def test_entries_with_symbols_are_left_out():
@@ -81,6 +100,5 @@ def test_a_lexicon_with_no_header_keeps_its_first_word(tmp_path):
 
 def test_nothing_to_score():
     assert "no rows" not in str(sentiment("It is on at six"))
-    assert "Not recognised" in str(sentiment(["xyz"], lexicon={"xyz": 1}))
     with pytest.raises(bh.BetahatError, match="Every document in 'text' is missing"):
         sentiment(pl.Series([None], dtype=pl.String))

@@ -13,7 +13,7 @@ from betahat.core.numbers import number, percent, row_count
 from betahat.core.options import no_interval, plain_options, require_count, require_flag
 from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Facts, Finding, Page, Part, Table
-from betahat.data.documents import new_documents, open_documents
+from betahat.data.documents import Documents, new_documents, open_documents
 from betahat.data.ids import Ids
 from betahat.data.opening import Data, Frame, as_frame, frame_beside
 from betahat.data.source import Source
@@ -24,7 +24,7 @@ from betahat.documents.lexicons import english, own_lexicon
 from betahat.documents.scorer import Scorer
 from betahat.documents.stop_words import negations_of
 from betahat.formula.holding import require_room_for
-from betahat.results.result import is_short
+from betahat.results.result import is_short, warn
 
 _KINDS = ("negative", "neutral", "positive")
 _SHOWN = 10
@@ -75,6 +75,8 @@ def sentiment(
                 f"There is no sentiment lexicon for the documents' language, '{spoken}', but only "
                 "for English. Give your own with the option lexicon, or learn from labelled "
                 "documents with text.classifier."
+                + " If they are in English, say so with the option language."
+                * (not language)
             )
         own = lexicon is not None
         guessed = language is None and (own or spoken != NONE)
@@ -95,6 +97,10 @@ def sentiment(
         lexicon if short or isinstance(lexicon, str | Source | None) else np.empty(0)
     )
     options["negations"] = negations if isinstance(negations, bool) else list(words)
+    doubts = [*_doubts(scorer, spoken, negations)]
+    # The scores are often used without being printed.
+    for doubt in doubts:
+        warn(doubt)
     return Sentiment(
         scorer=scorer,
         ids=documents.ids(id),
@@ -102,10 +108,7 @@ def sentiment(
         matches=matches,
         **terms,
         source=documents.source,
-        findings=(
-            *documents.source.origin.findings,
-            *_findings(matches, scorer, spoken, negations),
-        ),
+        findings=(*documents.source.origin.findings, *doubts, *_findings(matches, scorer)),
         library=documents.source.library,
         call=text_call(sentiment, documents, options),
     )
@@ -117,13 +120,18 @@ def _negations(option: Any, analyser: Analyser) -> tuple[str, ...]:
     return tuple(sorted(analyser.spelt(word_list("negations", option, "True, False"))))
 
 
-def _findings(matches: Ints, scorer: Scorer, spoken: str, negations: Any) -> Iterator[Finding]:
+def _doubts(scorer: Scorer, spoken: str, negations: Any) -> Iterator[Finding]:
+    """What may make the scores wrong for the documents' language."""
     if spoken == NONE and scorer.analyser.language == "english":
         message = "The documents do not show their language, and are scored as English."
-        yield Finding("language_unknown", message, "For another language, give a lexicon.")
+        remedy = "Name it with the option language. Any but English needs a lexicon."
+        yield Finding("language_unknown", message, remedy)
     if negations is True and not scorer.negations:
         message = "The negations of the documents' language are not known, so none is used."
         yield Finding("no_negations", message, "Name the language, or give the option negations.")
+
+
+def _findings(matches: Ints, scorer: Scorer) -> Iterator[Finding]:
     if skipped := scorer.lexicon.skipped:
         message = f"These entries of the lexicon are left out: {quoted(skipped, 5)}."
         yield Finding("entries_left_out", message, "Symbols are not part of any word.", "note")
@@ -164,13 +172,23 @@ class Sentiment(OfDocuments):
         if new is None:
             return self.scores.copy()
         with working("Reading the documents"):
-            return self.scorer.score(new_documents(new, self.scorer.column))[0]
+            return self._scored(new_documents(new, self.scorer.column))[0]
+
+    def _scored(self, documents: Documents) -> tuple[Floats, Ints]:
+        own, spoken = self.scorer.analyser.language, language_of(documents)
+        if own != spoken and NONE not in (own, spoken):
+            message = (
+                f"The new documents seem to be in {spoken.title()}, but are scored as "
+                f"{own.title()}."
+            )
+            warn(Finding("other_language", message, "If so, use a lexicon of their language."))
+        return self.scorer.score(documents)[:2]
 
     def prediction_columns(
         self, source: Source, *, interval: str | None = None, level: float = 0.95
     ) -> Columns:
         no_interval(interval)
-        return _columns(*self.scorer.score(new_documents(source, self.scorer.column))[:2])
+        return _columns(*self._scored(new_documents(source, self.scorer.column)))
 
     def augment(self) -> Frame:
         """The data with each document's `score`, `sentiment` and `matches` in the lexicon."""
