@@ -110,7 +110,7 @@ def test_one_rating_or_equal_ratings(method, size):
             "Name the columns",
         ),
         (CLASSROOM | {"age": [19, 22, 31, 20, 22]}, {}, "'age' are far above"),
-        (CLASSROOM | {"E": ["?", "3", "5", "4", "1"]}, {}, r"'\?' in row 1.*leave the cell blank"),
+        (CLASSROOM | {"E": ["x", "3", "5", "?", "1"]}, {}, r"'x' in row 1.*leave the cell blank"),
         (TRAIN, {"user": "usr", "item": "item", "method": "content"}, "no column 'usr'"),
     ],
 )
@@ -211,3 +211,30 @@ def test_a_new_person_on_the_command_line(command):
     assert out == command("recommend fit.bh --ratings A=4.5 B=1 --no-explain")[1]
     assert command("recommend fit.bh --ratings A") == command("recommend fit.bh --ratings A=5")
     assert "test table was given" in command("evaluate fit.bh mixed.csv --test 0.5")[2]
+
+
+def test_the_command_line_names_an_item_that_it_ignores(command):
+    bh.recommender(CLASSROOM).save("fit.bh")
+    status, out, errors = command("recommend fit.bh --ratings A=4 Z=1")
+    assert (status, out, "") == command("recommend fit.bh --ratings A=4")
+    assert "ignores them: 'Z'" in errors
+
+
+@pytest.mark.parametrize("mark", ["?", "-", "—"])
+@pytest.mark.parametrize("text", ["A;B;C\n@;1;2,5\n4,5;@;3\n2;3;@\n", "A,B\n5,@\n@,2\n1,N/A\n"])
+def test_a_textbooks_mark_is_a_blank(mark, text, tmp_path):
+    (tmp_path / "marked.csv").write_text(text.replace("@", mark), "utf-8")
+    (tmp_path / "blank.csv").write_text(text.replace("@", ""))
+    marked, blank = (bh.recommender(tmp_path / x).recommend() for x in ("marked.csv", "blank.csv"))
+    assert marked.height == 3
+    assert marked.equals(blank)
+
+
+def test_marks_in_frames_and_in_long_tables():
+    wide = pd.DataFrame({"A": ["?", 1.125, 3], "B": [2, 4, "?"]}, index=[*"xyz"])
+    assert bh.recommender(wide).tidy()["mean"].tolist() == [2.0625, 3]
+    long = {"user": [1, 1, 2], "item": [1, 2, 2], "rating": ["4", "?", "2"]}
+    assert bh.recommender(long, user="user", item="item", rating="rating").n_dropped == 1
+    long["rating"][0] = "1,250"
+    with pytest.raises(bh.BetahatError, match="'1,250' in row 1"):
+        bh.recommender(long, user="user", item="item", rating="rating")

@@ -1,6 +1,8 @@
 """The commands that fit a recommender, and that use a saved one."""
 
 import re
+import sys
+import warnings
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,7 +15,7 @@ from betahat.cli.columns import split_names
 from betahat.cli.common import OUTPUT, READING, DataFile, Output, Reading
 from betahat.cli.settings import options_of
 from betahat.cli.tables import LISTING, Listing
-from betahat.core.errors import OptionError
+from betahat.core.errors import BetahatWarning, OptionError
 
 Method = Literal["hybrid", "item", "user", "factors", "implicit", "content", "baseline", "popular"]
 ModelFile = Annotated[Path, Parameter(help="A file written by `betahat recommender --save`.")]
@@ -147,11 +149,16 @@ def recommend(
     new = {"ratings": ratings if liked else _pairs(ratings), "profile": _pairs(profile)}
     user = users[0] if len(users) == 1 else list(users) or None
     reasons = bool(len(users) == 1 or ratings or profile) if explain is None else explain
-    listing.deliver(
-        (model,),
-        lambda: _model(model).recommend(user, n, **new, explain=reasons),
-        "No item is left.",
-    )
+    # A list has no findings, and no column that could show an item that was ignored.
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", BetahatWarning)
+        listing.deliver(
+            (model,),
+            lambda: _model(model).recommend(user, n, **new, explain=reasons),
+            "No item is left.",
+        )
+    for warning in caught:
+        print(warning.message, file=sys.stderr)
 
 
 def similar(

@@ -1,6 +1,7 @@
 """Who rated what: a sparse matrix with a row for each user."""
 
 import math
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,11 +9,17 @@ import numpy as np
 
 from betahat.core.arrays import Bools, Csr, Floats, Ints
 from betahat.core.errors import DataError, quoted
-from betahat.data.columns import Block
+from betahat.data.columns import Block, Column, Labels, level_text
+from betahat.data.files.spelling import MISSING_NUMBER
 from betahat.data.ids import Ids
 from betahat.data.source import Source
 from betahat.formula.values import MisuseError, TextError, numbers
 from betahat.numeric import sparse
+
+# How textbooks print a rating that is not known.
+UNKNOWN = ("?", "-", "–", "—")
+# A mark before three digits could part thousands.
+_RATING = re.compile(r"[-+]?[0-9]+([.,]([0-9]{1,2}|[0-9]{4,}))?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,12 +103,29 @@ class Ratings:
         return cls(Ids(user, nothing), Ids(item, nothing), matrix, None)
 
 
-def numbers_in(source: Source, names: list[str]) -> Floats:
-    """A row for each column, with NaN where a value is missing."""
+def _rating_in(text: str) -> float | None:
+    """NaN for a mark of no rating, and None for a text that is neither that nor a plain number."""
+    if (text := text.strip()) in (*UNKNOWN, *MISSING_NUMBER):
+        return math.nan
+    return float(text.replace(",", ".")) if _RATING.fullmatch(text) else None
+
+
+def _unmarked(column: Column) -> Column:
+    """The numbers in a column that a mark such as ? has made text."""
+    if not isinstance(column, Labels) or column.logical:
+        return column
+    values = [_rating_in(x) if isinstance(x, str) else float(x) for x in column.levels]
+    if (strays := column.spread([x is None for x in values], False)).any():
+        raise TextError(column, level_text(column.levels[column.codes[strays.argmax()]]))
+    return column.spread(np.array(values, float), np.nan)
+
+
+def numbers_in(source: Source, names: list[str], *, marks: bool = False) -> Floats:
+    """A row for each column, with NaN where a value is missing, or with `marks` is `UNKNOWN`."""
 
     def column_of(block: Block, name: str) -> Floats:
         try:
-            return numbers(block.columns[name])
+            return numbers(_unmarked(block.columns[name]) if marks else block.columns[name])
         except TextError as error:
             row = block.start + error.row + 1
             raise DataError(

@@ -50,7 +50,9 @@ def read_ratings(
         coded(source, names["user"]),
         coded(source, names["item"]),
     )
-    values = np.ones(users.size) if rating is None else numbers_in(source, [names["rating"]])[0]
+    values: Floats = np.ones(users.size)
+    if rating is not None:
+        [values] = numbers_in(source, [names["rating"]], marks=True)
     times = None if time is None else _times(source, names["time"])
     complete = (users >= 0) & (items >= 0) & ~np.isnan(values)
     if not complete.any():

@@ -13,12 +13,13 @@ from betahat.core.errors import DataError, OptionError, quoted
 from betahat.core.numbers import percent
 from betahat.core.values import Finding
 from betahat.data.documents import column_named
+from betahat.data.files.spelling import is_word
 from betahat.data.identifiers import named_as_identifier
 from betahat.data.ids import Ids, coded, row_ids
 from betahat.data.opening import open_source
 from betahat.data.source import Source
 from betahat.numeric import sparse
-from betahat.recommend.ratings import Ratings, numbers_in
+from betahat.recommend.ratings import UNKNOWN, Ratings, numbers_in
 
 RATING_NAMES = re.compile(
     "ratings?|stars|score|(califica|valora|puntua)ci[oó]n|avalia[cç][aã]o|nota|estrel+as|"
@@ -39,7 +40,7 @@ def read_wide(source: Source, user: Any) -> tuple[Ratings, list[Finding]]:
     names = [name for name in source.names if name != column]
     if not names or any(RATING_NAMES.fullmatch(name) for name in names):
         raise _unnamed(source)
-    values: Array = numbers_in(source, names).T
+    values: Array = numbers_in(source, names, marks=True).T
     given, findings = ~np.isnan(values), list[Finding]()
     if not given.any():
         raise DataError("The table has no rating, so there is nothing to learn.")
@@ -103,7 +104,9 @@ def _first_has_users(source: Source, guessing: bool) -> bool:
     """Whether the first column has text, or is named as ids, or if `guessing` looks like them."""
     first = source.names[0]
     if source.kinds()[first] != "numeric":
-        return any(x is not None for x in chain.from_iterable(source.texts(first)))
+        texts = {x.strip() for x in chain.from_iterable(source.texts(first)) if x is not None}
+        marked = not texts.isdisjoint(UNKNOWN) and not any(map(is_word, texts - {*UNKNOWN}))
+        return bool(texts) and not marked
     own = numbers_in(source, [first])[0]
     if (own % 1 != 0).any():
         return False
@@ -112,7 +115,7 @@ def _first_has_users(source: Source, guessing: bool) -> bool:
     if not guessing or np.unique(own).size < own.size:
         return False
     counted = own.size >= _FEWEST_COUNTED and (np.diff(own) == 1).all()
-    return bool(counted or _off_scale(numbers_in(source, list(source.names)).T)[0])
+    return bool(counted or _off_scale(numbers_in(source, list(source.names), marks=True).T)[0])
 
 
 def _users(source: Source, user: Any) -> tuple[Ids | None, str | None]:
