@@ -73,6 +73,10 @@ FORMS = {
         "Tallas por país\n" + CLEAN.replace(",", "\t"),
         ["title_rows"],
     ),
+    "padded title of three words over tabs": (
+        "Tallas por país\t\t\n" + CLEAN.replace(",", "\t"),
+        ["title_rows"],
+    ),
     "spaces in the header and tabs below": (CLEAN.replace(",", " ", 2).replace(",", "\t"), []),
     "period over the header": (
         "Từ ngày;01/01/2025;đến ngày;31/12/2025\nĐơn vị tính: m\n" + SPANISH,
@@ -147,6 +151,7 @@ def test_vietnamese_windows_encoding(read):
         ),
         ("g,n\nAge:,30\n\nSize:,4\n", {"g": ["Age:", "Size:"], "n": [30, 4]}),
         ("g,n\na,1\n\nb,\n", {"g": ["a", "b"], "n": [1, None]}),
+        ("My title\ng\tbody mass\na\t1\nb\t2\n", {"g": ["a", "b"], "body mass": [1, 2]}),
         ("a,,c\n1,2,3\n", {"a": [1], "column_2": [2], "c": [3]}),
         ('"",x\nFiat,1\nVolvo,2\n', {"row_names": ["Fiat", "Volvo"], "x": [1, 2]}),
         ('"x"\n"1" 2.5\n"2" 3.5\n', {"x": [2.5, 3.5]}),

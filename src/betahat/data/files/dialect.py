@@ -138,7 +138,7 @@ def _regularity(lines: Sequence[str], separator: str) -> float:
         for cells in rows[: _SAMPLE_LINES // 2]
     )
     if separator == " ":
-        if _is_tabbed([line for line in lines if len(line.split()) == width]):
+        if _is_tabbed(lines, width):
             return 0
         # Spaces also part the words of a single column of text.
         tabular = any(not is_word(cell) or cell == '""' for cell in regular[-1])
@@ -152,14 +152,16 @@ def _regularity(lines: Sequence[str], separator: str) -> float:
     return (count + clean) / len(rows) + headed
 
 
-def _is_tabbed(lines: Sequence[str]) -> bool:
-    """Whether tabs alone part a header and its rows, so that only titles above have spaces."""
-    table = [*dropwhile(lambda line: "\t" not in line, lines)]
+def _is_tabbed(lines: Sequence[str], width: int) -> bool:
+    """Whether tabs part a header and the rows that spaces would, so spaces add only titles."""
+    rows = (re.split(" *\t *", line.strip()) for line in lines)
+    header, *body = [*dropwhile(lambda cells: len(cells) != width, rows)] or [[]]
+    body = [cells for cells in body if len(" ".join(cells).split()) == width]
     return (
-        len(table) > 1
-        and not any(map(is_value, table[0].split()))
-        and any(map(is_value, table[-1].split()))
-        and all(line.split() == [cell.strip() for cell in line.split("\t")] for line in table)
+        bool(body)
+        and not any(map(is_value, header))
+        and any(map(is_value, body[-1]))
+        and all(len(cells) == width for cells in body)
     )
 
 
