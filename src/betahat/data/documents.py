@@ -156,7 +156,9 @@ def open_for(
     """New data for a model. One that reads text takes a folder or a file of lines too."""
     if reader := getattr(model, "vocabulary", None) or getattr(model, "scorer", None):
         return open_path(path, reader.column, known=True, table=table, encoding=encoding)
-    return table(path, *model.base.ratings.keys if hasattr(model, "recommend") else ())
+    if hasattr(model, "recommend"):
+        return table(path, *model.base.ratings.keys)
+    return table(path, *getattr(getattr(model, "design", None), "codes", ()))
 
 
 def as_source(

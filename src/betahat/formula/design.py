@@ -10,7 +10,9 @@ import numpy as np
 
 from betahat.core.arrays import Array, Floats, Ints
 from betahat.core.errors import FitError
+from betahat.data.files.spelling import is_number
 from betahat.formula.learnt import MAX_SPLINE_COLUMNS
+from betahat.formula.parser import parse_expression
 from betahat.formula.terms import Product, Term, code_terms
 from betahat.formula.variables import Factor, Numeric, Variable
 from betahat.numeric.matrix import Matrix, Sparse
@@ -82,6 +84,20 @@ class Design:
             most = MAX_SPLINE_COLUMNS + 2 if text.startswith(("ns(", "bs(", "poly(")) else inf
             if state.ndim != 1 or state.size > most:
                 raise ValueError("A function has learnt more than it can.")
+
+    @cached_property
+    def codes(self) -> tuple[str, ...]:
+        """Columns with levels such as '1.10', which a file of new rows must not make numbers of."""
+        return tuple(
+            name
+            for text, variable in self.variables.items()
+            if isinstance(variable, Factor)
+            and any(
+                isinstance(x, str) and not x.isdigit() and is_number(x) for x in variable.levels
+            )
+            for name in parse_expression(text).columns
+            if text.replace("`", "") in (name, f"factor({name})")
+        )
 
     def advice_on_size(self) -> str:
         """What to do about a model with too many coefficients."""

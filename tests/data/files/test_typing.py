@@ -10,6 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+import betahat as bh
 from betahat.data.files.cells import Cells, Origin
 from betahat.data.files.columns import type_columns
 from betahat.data.files.settings import Settings
@@ -242,3 +243,13 @@ def test_coordinates_do_not_silently_make_thousands_decimals(read, repeats):
     assert "in 'people' are" in finding.message
     assert not read(text, decimal=".").findings
     assert read(text, decimal=",").frame.row(0) == (40.4168, 3223)
+
+
+@pytest.mark.parametrize("term", ["code", "factor(code)"])
+def test_new_rows_keep_the_codes_that_a_model_has_as_levels(tmp_path, term):
+    fit = bh.lm(f"y ~ {term}", {"code": ["1.1", "1.10", "a", "b", "c"] * 2, "y": range(10)})
+    new, out = tmp_path / "new.csv", tmp_path / "out.csv"
+    new.write_text("id,code\n1,1.10\n2,1.1\n")
+    bh.predict(fit, new, out)
+    assert out.read_text().splitlines()[1].startswith("1,1.10,")
+    assert bh.read(out)["estimate"].to_list() == pytest.approx([3.5, 2.5])
