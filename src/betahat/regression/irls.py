@@ -12,6 +12,7 @@ from betahat.core.errors import FitError
 from betahat.core.values import Finding
 from betahat.formula.frame import ModelFrame, add_each
 from betahat.formula.rows import Rows
+from betahat.formula.variables import Factor
 from betahat.numeric.families import Family
 from betahat.numeric.triangle import ACCURATE, Triangle, triangulate
 from betahat.regression.separation import is_unbounded
@@ -95,10 +96,13 @@ class Likelihood:
     def _state(self, beta: Floats | None) -> Callable[[Rows], tuple[Floats, Floats]]:
         """A function from rows to eta and mu. With no coefficients, they come from the data."""
         family, mean = self.family, self.mean
+        # Under separation the start decides where the fit stops, and a class with a weight of 2
+        # must give the coefficients that a repeated row does.
+        weighted = not isinstance(self.frame.response, Factor)
 
         def state(rows: Rows) -> tuple[Floats, Floats]:
             if beta is None:
-                mu = family.first_means(rows.y, rows.weights, mean)
+                mu = family.first_means(rows.y, rows.weights if weighted else None, mean)
                 return family.link.eta(mu), mu
             eta = rows.predictor(beta)
             return eta, family.link.mean(eta)
