@@ -17,6 +17,7 @@ from sklearn.preprocessing import OneHotEncoder
 import betahat as bh
 import betahat.sklearn as ours
 from tests.sklearn.cases import (
+    CLASSIFIERS,
     MODELS,
     NUMBERS,
     TABULAR,
@@ -128,3 +129,27 @@ def test_text_to_clusters_and_classes():
     columns = ColumnTransformer([("text", ours.TextVectorizer(), "note")], remainder="passthrough")
     pipeline = make_pipeline(columns, ours.PCA(components=2, scale=False), ours.LDAClassifier())
     assert cross_val_score(pipeline, X, y, cv=2).min() > 0.9
+
+
+@pytest.mark.parametrize("kind", [x for x in MODELS if x not in CLASSIFIERS], ids=name)
+def test_a_regressor_predicts_a_constant_y(kind):
+    X, y = features(), np.where(np.arange(240) < 5, 9.0, 2.5)
+    with pytest.warns(bh.BetahatWarning, match="y is 2.5 in every row"):
+        model = quick(kind).fit(X[5:], y[5:])
+    assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), np.full(240, 2.5))
+    assert not np.any(getattr(model, "coef_", 0))
+    assert np.ptp(model.fit(X, table()["number"]).predict(X)) > 0
+
+
+def test_a_constant_y_must_be_one_that_the_model_can_give():
+    X, zeros = table()[NUMBERS], np.zeros(240)
+    with pytest.warns(bh.BetahatWarning, match="y is 0"):
+        model = ours.GLMRegressor(family="poisson", offset="log(a)").fit(X, zeros)
+    assert (model.intercept_, model.predict(X).any()) == (-np.inf, False)
+    for refused, y in [
+        (ours.GLMRegressor(family="gamma"), zeros),
+        (ours.LinearRegressor(offset="a"), zeros),
+        (ours.LinearRegressor(formula="0 + b"), zeros + 1),
+    ]:
+        with pytest.raises(bh.BetahatError, match="is constant"):
+            refused.fit(X, y)

@@ -41,8 +41,7 @@ class PCA(TransformerMixin, Estimator[PrincipalComponents], function=pca):  # ty
             X = self._training(X)
             data = X if _is_matrix(X) else features_of(X, self._names)
             names = list(self._names) if _is_matrix(X) else numeric_names(data)
-            _require_complete(data, names)
-            result = pca(data, columns=names, **self._given())
+            result = self._analysed(data, names)
         used, width = positions(result.terms, self._names), self.n_features_in_
         self.n_components_ = result.std_devs.size
         self.components_ = np.zeros((self.n_components_, width))
@@ -53,6 +52,19 @@ class PCA(TransformerMixin, Estimator[PrincipalComponents], function=pca):  # ty
         self.explained_variance_ratio_ = self.explained_variance_ / result.total_variance
         self.result_ = result
         return self
+
+    def _analysed(self, data: Any, names: list[str]) -> PrincipalComponents:
+        """The function's own pass shows whether a matrix has gaps, which saves one to look."""
+        if not _is_matrix(data):
+            require_complete(data, names)
+        try:
+            result = pca(data, columns=names, **self._given())
+        except DataError:
+            _require_complete(data, names)
+            raise
+        if result.n_dropped:
+            _require_complete(data, names)
+        return result
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
         """Find the components of X, and give its scores."""

@@ -113,7 +113,7 @@ class Estimator(BaseEstimator, Generic[R]):  # type: ignore[misc]
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds as much of the result as a saved file does, and so no training rows."""
         state = dict(super().__getstate__())
-        if "result_" in state:
+        if state.get("result_") is not None:
             result = state["result_"]._portable()
             rows = {x.name: x.default for x in fields(result) if not x.metadata.get("saved", True)}
             state["result_"] = replace(result, **rows)

@@ -16,8 +16,8 @@ from betahat.core.errors import OptionError, quoted
 from betahat.core.options import as_number
 from betahat.core.values import Finding
 from betahat.results.result import warn
+from betahat.sklearn.affine import LinearClassifier, terms_of
 from betahat.sklearn.errors import as_value_errors
-from betahat.sklearn.linear import terms_of
 from betahat.sklearn.supervised import Classifier
 
 D = TypeVar("D", bound=Discriminant)
@@ -56,15 +56,18 @@ class _Normal(Classifier[D]):
             warn(Finding("separating_column", message, remedy, "invalid"))
 
 
-class LDAClassifier(TransformerMixin, _Normal[LinearDiscriminant], function=lda):  # type: ignore[misc]
+class LDAClassifier(
+    TransformerMixin,  # type: ignore[misc]
+    _Normal[LinearDiscriminant],
+    LinearClassifier[LinearDiscriminant],
+    function=lda,
+):
     """Linear discriminant analysis. `transform` gives the scores LD1, LD2 and so on.
 
     They are `(X - xbar_) @ scalings_`. `coef_` and `intercept_` give each class's log probability
     up to a constant, or with two classes the log odds of `classes_[1]`.
     """
 
-    coef_: Floats
-    intercept_: Floats
     scalings_: Floats
     xbar_: Floats
     explained_variance_ratio_: Floats
@@ -84,6 +87,7 @@ class LDAClassifier(TransformerMixin, _Normal[LinearDiscriminant], function=lda)
         if len(slopes) == 2:
             slopes, intercepts = np.diff(slopes, axis=0), np.diff(intercepts)
         self.coef_, self.intercept_ = slopes, intercepts
+        self._keep(result.design, slopes, intercepts)
 
     def transform(self, X: Any) -> Floats:
         """The score of each row on each discriminant."""

@@ -1,26 +1,24 @@
 """Linear, generalised linear and multinomial models."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from betahat.core.arrays import Array, Floats
+from betahat.core.arrays import Floats
 from betahat.formula.design import Design
+from betahat.numeric.families import Family
 from betahat.regression.categorical.multinom import MultinomialModel, multinom
 from betahat.regression.glm import GeneralizedLinearModel, glm
+from betahat.regression.glm_fitting import chosen_family
 from betahat.regression.lm import LinearModel, lm
 from betahat.regression.model import Regression
 from betahat.results.supervised import Supervised
+from betahat.sklearn.affine import Affine, LinearClassifier, terms_of
 from betahat.sklearn.supervised import Classifier, Regressor, Weighted
 
 S = TypeVar("S", bound=Supervised)
 M = TypeVar("M", bound=Regression)
-
-
-def terms_of(design: Design) -> Array:
-    """What each column of `coef_` multiplies."""
-    return np.array(design.names[design.intercept :], object)
 
 
 def _split(design: Design, rows: Floats) -> tuple[Floats, Floats]:
@@ -29,19 +27,33 @@ def _split(design: Design, rows: Floats) -> tuple[Floats, Floats]:
     return rows[:, design.intercept :], rows[:, 0] if design.intercept else np.zeros(len(rows))
 
 
-class _LinearRegressor(Weighted[M], Regressor[M]):
+class _LinearRegressor(Weighted[M], Regressor[M], Affine[M]):
     coef_: Floats
     intercept_: float
-    terms_: Array
 
     def _describe(self, result: M) -> None:
         slopes, intercepts = _split(result.design, result.estimates.coefficients[None])
         self.coef_, self.intercept_ = slopes[0], float(intercepts[0])
-        self.terms_ = terms_of(result.design)
+        self._keep(result.design, slopes, intercepts)
+
+    def _describe_constant(self, design: Callable[[], Design], eta: float) -> None:
+        self.terms_, self._direct = terms_of(design()), False
+        self.coef_, self.intercept_ = np.zeros(self.terms_.size), eta
+
+    def predict(self, X: Any) -> Floats:
+        """The predicted mean of y for each row."""
+        if (scores := self._direct_scores(X)) is None:
+            return super().predict(X)
+        with np.errstate(all="ignore"):
+            return self.result_.family.link.mean(scores[0])
 
 
 class WithFamily(Regressor[S]):
     """A regressor of any family of `glm`."""
+
+    def _family(self) -> Family:
+        options = self._given()
+        return chosen_family(options["family"], options["link"], options["theta"], None)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -71,31 +83,34 @@ class GLMRegressor(
 
 
 class LogisticClassifier(
-    Weighted[GeneralizedLinearModel], Binomial[GeneralizedLinearModel], function=glm
+    Weighted[GeneralizedLinearModel],
+    Binomial[GeneralizedLinearModel],
+    LinearClassifier[GeneralizedLinearModel],
+    function=glm,
 ):
     """Logistic regression of two classes, with no penalty. `coef_` is for `classes_[1]`."""
 
-    coef_: Floats
-    intercept_: Floats
-    terms_: Array
-
     def _describe(self, result: GeneralizedLinearModel) -> None:
         self.coef_, self.intercept_ = _split(result.design, result.estimates.coefficients[None])
-        self.terms_ = terms_of(result.design)
+        self._keep(result.design, self.coef_, self.intercept_)
+
+    def _chances(self, scores: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            means = self.result_.family.link.mean(scores[0])
+        return np.stack([1 - means, means])
+
+    def _even_score(self) -> float:
+        return float(self.result_.family.link.eta(np.array(0.5)))
 
 
 class MultinomClassifier(
-    Weighted[MultinomialModel], Classifier[MultinomialModel], function=multinom
+    Weighted[MultinomialModel], LinearClassifier[MultinomialModel], function=multinom
 ):
     """Logistic regression of any number of classes, with no penalty.
 
     `coef_` has a row for each class, which is 0 for the reference. With two classes it has only
-    one, for the log odds of `classes_[1]`.
+    one, for the log odds of `classes_[1]`. `decision_function` adds up to 0 over the classes.
     """
-
-    coef_: Floats
-    intercept_: Floats
-    terms_: Array
 
     def _describe(self, result: MultinomialModel) -> None:
         others = np.array([estimates.coefficients for estimates in result.estimates])
@@ -105,4 +120,9 @@ class MultinomClassifier(
         slopes, intercepts = _split(result.design, rows[1:] - rows[0] if len(rows) == 2 else rows)
         # A class whose rows all have a weight of 0 has no chance.
         intercepts[np.setdiff1d(np.arange(len(rows)), known)] = -np.inf
-        self.coef_, self.intercept_, self.terms_ = slopes, intercepts, terms_of(result.design)
+        self.coef_, self.intercept_ = slopes, intercepts
+        if len(rows) > 2:
+            # The reference's own score would be 0 in every row, which cannot be calibrated.
+            slopes = slopes - slopes[known].mean(axis=0)
+            intercepts = intercepts - intercepts[known].mean()
+        self._keep(result.design, slopes, intercepts)

@@ -1,6 +1,6 @@
 """Regressors and classifiers: X and y become a table and a formula."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -9,12 +9,17 @@ from sklearn.utils import get_tags
 
 from betahat.core.arrays import Array, Floats
 from betahat.core.errors import DataError, FitError, OptionError, quoted
+from betahat.core.values import Finding
 from betahat.data.columns import Column, composed, level_text
 from betahat.data.source import Source
+from betahat.formula.design import Design
 from betahat.formula.evaluation import columns_of
+from betahat.formula.frame import model_frame
 from betahat.formula.rows import Recipe
 from betahat.formula.specification import per_row, specify
 from betahat.formula.syntax import Name
+from betahat.numeric.families import Family
+from betahat.results.result import warn
 from betahat.results.supervised import Predictions, Supervised
 from betahat.sklearn.errors import as_value_errors
 from betahat.sklearn.estimator import Estimator
@@ -60,6 +65,12 @@ class Model(Estimator[S]):
     def _describe(self, result: S) -> None:
         """Set the fitted attributes."""
 
+    def _fit_constant(
+        self, formula: str, source: Source, options: dict[str, Any], y: Any, weights: Floats | None
+    ) -> bool:
+        """Whether y has one value, which is now the prediction. The functions refuse such a y."""
+        return False
+
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
         with as_value_errors():
             options, X = self._given(), self._training(X)
@@ -88,7 +99,12 @@ class Model(Estimator[S]):
             self._require_complete(
                 source, columns_of([*written.predictors, *written.offsets]), columns_of(reserved)
             )
-            result = type(self)._function(formula, source, **options)
+            try:
+                result = type(self)._function(formula, source, **options)
+            except FitError:
+                if not self._fit_constant(formula, source, options, extra[name], weights):
+                    raise
+                return self
             warn_of_stray_text(result.design, source)
             warn_of_doubtful_levels(result.findings)
             self._describe(result)
@@ -152,9 +168,40 @@ class Regressor(RegressorMixin, Model[S]):  # type: ignore[misc]
     def _response(self, y: Any, n_rows: int, weights: Floats | None) -> Column:
         return numbers_of(y, n_rows)
 
+    def _family(self) -> Family:
+        return Family()
+
+    def _describe_constant(self, design: Callable[[], Design], eta: float) -> None:
+        """Set the fitted attributes of a model that has only the intercept `eta`."""
+
+    def _fit_constant(
+        self, formula: str, source: Source, options: dict[str, Any], y: Any, weights: Floats | None
+    ) -> bool:
+        counted, family = y if weights is None else y[weights != 0], self._family()
+        if not counted.size or counted.min() < counted.max():
+            return False
+        value = float(counted[0])
+        ends = (0, 1) if family.kind == "binomial" else (0,) * family.counts
+        if not (value in ends or family.allows(counted[:1])):
+            return False
+        with np.errstate(all="ignore"):
+            eta = float(family.link.eta(counted[:1])[0])
+        written, per_rows = specify(formula, source), {x: options.get(x) for x in PER_ROW}
+        shifted = written.offsets or per_rows["offset"]
+        # Only an infinite intercept leaves an offset with no effect.
+        if not written.intercept or np.isnan(eta) or (shifted and np.isfinite(eta)):
+            return False
+        message = f"y is {value:g} in every row that is used, so that is every prediction."
+        warn(Finding("constant_response", message, "result_ is None, since no model was fitted."))
+        self._describe_constant(lambda: model_frame(formula, source, **per_rows).design, eta)
+        self._constant, self.result_ = value, None  # type: ignore[assignment]
+        return True
+
     def predict(self, X: Any) -> Floats:
         """The predicted mean of y for each row."""
         with as_value_errors():
+            if vars(self).get("result_", ...) is None:
+                return np.full(self._new(X).shape[0], self._constant)
             source = self._predictors(X)
             # Unlike `predictions`, this is a mean for a binomial family too.
             return np.asarray(self.result_.predict(source))  # type: ignore[attr-defined]

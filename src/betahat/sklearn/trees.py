@@ -1,12 +1,13 @@
 """Trees, forests and AdaBoost. They accept missing values in X."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from betahat.core.arrays import Floats
 from betahat.data.opening import Frame
+from betahat.formula.design import Design
 from betahat.formula.evaluation import columns_of
 from betahat.sklearn.supervised import Classifier, Model, Regressor, Weighted
 from betahat.trees.adaboost import AdaBoost, adaboost
@@ -41,6 +42,9 @@ class _Trees(Model[T]):
 class _OfNumbers(Regressor[T], _Trees[T]):
     _fixed: ClassVar[Mapping[str, Any]] = {"task": "regression"}
 
+    def _describe_constant(self, design: Callable[[], Design], eta: float) -> None:
+        self.feature_importances_ = np.zeros(self.n_features_in_)
+
 
 class _OfClasses(Classifier[T], _Trees[T]):
     pass
@@ -68,6 +72,10 @@ class TreeClassifier(_OfClasses[DecisionTree], function=tree):
 
 class ForestRegressor(_Forest, _OfNumbers[Forest], function=forest):
     """A random forest of numbers. `oob_score_` is its R² on the rows that each tree left out."""
+
+    def _describe_constant(self, design: Callable[[], Design], eta: float) -> None:
+        super()._describe_constant(design, eta)
+        self.oob_score_ = np.nan
 
 
 class ForestClassifier(_Forest, _OfClasses[Forest], function=forest):
