@@ -1,6 +1,8 @@
 """Tables as Markdown and LaTeX."""
 
 import re
+import shutil
+import subprocess
 import unicodedata
 
 import pytest
@@ -73,3 +75,26 @@ def test_a_long_table_is_whole_and_can_break():
     assert code.startswith(r"% Needs \usepackage{booktabs,longtable}")
     assert r"499 \\" in code
     assert r"\begin{table}" not in code
+
+
+def wide(rows, columns):
+    figures = {f"Column {j}": [100 * j + i + 0.5 for i in range(rows)] for j in range(columns)}
+    return Table("Wide", {"term": [f"term {i}" for i in range(rows)], **figures})
+
+
+@pytest.mark.parametrize("rows", [3, 30])
+def test_a_wide_latex_table_goes_on_below_under_one_caption(rows):
+    code = tables_latex([wide(rows, 20)])
+    assert all(code.count(f" {100 * j + 2.5} ") == 1 for j in range(20))
+    assert code.count("\nterm 1 ") == code.count(r"\bottomrule") > 1
+    assert code.count(r"\caption") == 1
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="There is no pdflatex on PATH.")
+def test_wide_latex_tables_stay_on_the_page(tmp_path):
+    prose = Table("Prose", {name: ["Some words that go on. " * 5] for name in "abc"})
+    code = tables_latex([wide(3, 6), wide(3, 20), wide(30, 20), prose])
+    opening = r"\documentclass{article}\usepackage{booktabs,longtable}\begin{document}"
+    (tmp_path / "a.tex").write_text(f"{opening}\n{code}\\end{{document}}")
+    log = subprocess.check_output(["pdflatex", "-interaction=nonstopmode", "a.tex"], cwd=tmp_path)
+    assert b"Overfull" not in log

@@ -12,6 +12,9 @@ from betahat.render.cells import Column, justified, whole_sheet
 MOST_ROWS_IN_A_FLOAT = 40
 # A column of longer texts than this wraps.
 LONGEST_LINE = 45
+_WRAPPED_SHARE, _WRAPPED_SHARE_OF_SEVERAL = 0.55, 0.45
+# In digits: a line of LaTeX's article class, and the space between columns, in two sizes of type.
+_ROOM, _GAP, _SMALL_ROOM, _SMALL_GAP = 65, 2.4, 77, 1.4
 
 _COMMANDS = {
     **{character: "\\" + character for character in "#$%&_{}"},
@@ -50,6 +53,7 @@ _LIGATURE = re.compile(r"([-',])(?=\1)")
 _IN_A_FIGURE = re.compile(
     r"(?P<stars>(?:\{\*\})+$)|(?<=\d)e(?P<power>[-+]\d+)\b|(?<![\w-])-(?=\d|Inf)"
 )
+_POWER = re.compile(r"\de[-+]\d")
 _LETTERS = {"left": "l", "right": "r", "centre": "c"}
 
 
@@ -61,27 +65,60 @@ def tables_latex(tables: Sequence[Table]) -> str:
 
 
 def _table(table: Table) -> str:
+    """A wide table is set smaller, and what still does not fit goes on below."""
     shown = whole_sheet(table)
-    layout = "".join(map(_layout, shown.columns))
-    columns = [justified(_cells(column), column.align) for column in shown.columns]
-    header, *rows = (" & ".join(row) + r" \\" for row in zip(*columns, strict=True))
-    if table.foot:
-        rows.insert(-table.foot, r"\midrule")
-    head = [r"\toprule", *([header, r"\midrule"] if shown.has_headers else [])]
+    long = sum(map(_wraps, shown.columns))
+    share = _WRAPPED_SHARE if long == 1 else _WRAPPED_SHARE_OF_SEVERAL
+
+    def needed(column: Column, room: int, gap: float) -> float:
+        return gap + (share * room if _wraps(column) else _set_width(column))
+
+    small = sum(needed(column, _ROOM, _GAP) for column in shown.columns) > _ROOM
+    runs = list(shown.runs(_SMALL_ROOM, lambda column: needed(column, _SMALL_ROOM, _SMALL_GAP)))
+    size = [r"\footnotesize\setlength{\tabcolsep}{3pt}"] if small else []
     caption = [rf"\caption{{{_escaped(table.title)}}}"] if table.title else []
     notes = [rf"\par\smallskip{{\footnotesize {_escaped(note)}\par}}" for note in shown.notes]
-    if len(rows) > MOST_ROWS_IN_A_FLOAT:
-        first = [*(line + r" \\" for line in caption), *head, r"\endfirsthead", *head, r"\endhead"]
-        lines = [rf"\begin{{longtable}}{{{layout}}}", *first, *rows, r"\bottomrule"]
-        return "\n".join([*lines, r"\end{longtable}", *notes])
-    body = [rf"\begin{{tabular}}{{{layout}}}", *head, *rows, r"\bottomrule", r"\end{tabular}"]
+    # A further run costs its headings and rules too.
+    height = len(runs) * (len(shown.columns[0].cells) + 3) - 3
+    lines: list[str] = []
+    for run in runs:
+        layout = "".join(
+            rf"p{{{share}\linewidth}}" if _wraps(x) else _LETTERS[x.align] for x in run
+        )
+        columns = [justified(_cells(column), column.align) for column in run]
+        header, *rows = (" & ".join(row) + r" \\" for row in zip(*columns, strict=True))
+        if table.foot:
+            rows.insert(-table.foot, r"\midrule")
+        head = [r"\toprule", *([header, r"\midrule"] if shown.has_headers else [])]
+        if height > MOST_ROWS_IN_A_FLOAT:
+            # Every longtable takes a number, with a caption or without.
+            before = [r"\addtocounter{table}{-1}"] if lines else []
+            first = [] if lines else [line + r" \\" for line in caption]
+            lines += [*before, rf"\begin{{longtable}}{{{layout}}}", *first, *head, r"\endfirsthead"]
+            lines += [*head, r"\endhead", *rows, r"\bottomrule", r"\end{longtable}"]
+        else:
+            lines += [*[r"\par\medskip"] * bool(lines), rf"\begin{{tabular}}{{{layout}}}"]
+            lines += [*head, *rows, r"\bottomrule", r"\end{tabular}"]
+    if height > MOST_ROWS_IN_A_FLOAT:
+        lines = [r"\begingroup", *size, *lines, r"\endgroup"] if small else lines
+        return "\n".join([*lines, *notes])
     opening = [r"\begin{table}[htbp]", r"\centering", *caption, *[r"\smallskip"] * len(caption)]
-    return "\n".join([*opening, *body, *notes, r"\end{table}"])
+    return "\n".join([*opening, *size, *lines, *notes, r"\end{table}"])
 
 
-def _layout(column: Column) -> str:
-    wraps = column.align == "left" and any(width(cell) > LONGEST_LINE for cell in column.cells)
-    return r"p{0.55\linewidth}" if wraps else _LETTERS[column.align]
+def _wraps(column: Column) -> bool:
+    return column.align == "left" and any(width(cell) > LONGEST_LINE for cell in column.cells)
+
+
+def _set_width(column: Column) -> float:
+    """About how many digits wide a column is once it is typeset."""
+
+    def of_text(text: str) -> float:
+        broad = sum(x.isupper() or x in "mw%<>=+-→" for x in text)
+        thin = sum(x in " .,:;()[]fijlt" for x in text)
+        return width(text) + 0.6 * broad - 0.35 * thin + 2 * bool(_POWER.search(text))
+
+    return max(of_text(text.strip()) for text in (column.header, *column.cells))
 
 
 def _cells(column: Column) -> list[str]:
