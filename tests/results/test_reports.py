@@ -1,6 +1,8 @@
 """Reports of several results, and the export of any result's tables."""
 
 import dataclasses
+import html
+import re
 import subprocess
 import sys
 
@@ -35,7 +37,9 @@ def test_every_kind_exports_each_of_its_tables(path):
     parts = [part for part in result._page().parts if isinstance(part, Table | Facts)]
     count = sum(isinstance(x, Table) or dict(x.items).keys() != {"Event"} for x in parts)
     latex = result.to_latex()
-    assert latex.count(r"\bottomrule") == count
+    assert (
+        latex.count(r"\bottomrule") - latex.count(r"\par\medskip") - latex.count("{-1}\n") == count
+    )
     # Beyond these, pdfLaTeX stops at a character that it does not know.
     assert {x for x in latex if ord(x) > 0xFF} <= set("→…–—‘’“”")
     assert result.to_markdown().count("\n| :-") + result.to_markdown().count("\n| --") == count
@@ -164,8 +168,33 @@ def test_a_call_with_numpy_scalars_in_its_options_runs_without_numpy():
 
 
 @pytest.mark.parametrize("judge", [bh.confusion, bh.roc])
-def test_a_call_tells_held_out_rows_from_the_training_rows(judge):
-    data, new_data = table("mixed")[:110], table("mixed")[110:]
+@pytest.mark.parametrize("rows", [110, MIXED.height // 2])
+def test_a_call_tells_held_out_rows_from_the_training_rows(judge, rows):
+    data, new_data = MIXED[:rows], MIXED[rows:]
     result = judge(bh.lda("b ~ x + y", data), new_data)
     again = eval(result.call, {"bh": bh, "data": data, "new_data": new_data})
     assert again.to_json() == result.to_json()
+
+
+def calls_in(path):
+    return [html.unescape(x) for x in re.findall("<pre><code>(.*?)</code>", read(path), re.S)]
+
+
+@pytest.mark.parametrize("library", ["polars", "pandas"])
+def test_different_frames_have_different_names_in_a_report(library, tmp_path):
+    one = MIXED.with_columns(data=pl.col("z"))
+    two = one.with_columns(y=pl.col("y").reverse())
+    if library == "pandas":
+        one, two = one.to_pandas(), two.to_pandas()
+    first, second = bh.lm("y ~ data", one), bh.lm("y ~ data", two)
+    results = [first, second.check(), bh.cor(one), bh.model_table(second, first)]
+    bh.report(results, path="several.html")
+    for result, call in zip(results, calls_in(tmp_path / "several.html"), strict=True):
+        assert str(eval(call, {"bh": bh, "data1": one, "data2": two})) == str(result)
+    assert str(eval(results[3].call, {"bh": bh, "data1": two, "data2": one})) == str(results[3])
+
+
+def test_one_frame_keeps_its_name_in_a_report(tmp_path):
+    bh.report(FIT, TEST, bh.model_table(FIT, FIT), path="several.html")
+    expected = [FIT.call, TEST.call, f"bh.model_table({FIT.call}, {FIT.call})"]
+    assert calls_in(tmp_path / "several.html") == expected

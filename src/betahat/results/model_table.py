@@ -19,6 +19,7 @@ from betahat.core.options import (
 )
 from betahat.core.values import Cell, Page, Table
 from betahat.results.equations import Equation, Row, Term, equations
+from betahat.results.frames import Frames, told_apart
 from betahat.results.presented import Presented, caveats
 from betahat.results.report import named_results, require_title
 from betahat.results.result import Result, call_text, given_options
@@ -105,11 +106,14 @@ def model_table(
     notes = [*_notes(columns, style), *_caveats(models)]
     options = {"uncertainty": uncertainty, "level": level, "exponentiate": exponentiate}
     given = given_options(model_table, {**options, "stars": stars, "digits": digits})
-    arguments = [dict(models)] if any(name for name, _ in named) else [fit for _, fit in models]
+    calls, frames = told_apart([(fit.call, fit._frames()) for _, fit in models])
+    written = {name: replace(fit, call=x) for (name, fit), x in zip(models, calls, strict=True)}
+    arguments = [written] if any(name for name, _ in named) else [*written.values()]
     return ModelTable(
         replace(table, title=table.title if title is None else title, note=" ".join(notes)),
         call_text("model_table", *arguments, **given, terms=terms, title=title),
         tuple(path for _, fit in models for path in fit._data_files()),
+        frames,
     )
 
 
@@ -120,6 +124,7 @@ class ModelTable(Presented):
     table: Table
     call: str
     files: tuple[Path, ...]
+    frames: Frames
 
     def _page(self) -> Page:
         return Page("", "", [self.table])
@@ -130,6 +135,9 @@ class ModelTable(Presented):
 
     def _data_files(self) -> tuple[Path, ...]:
         return self.files
+
+    def _frames(self) -> Frames:
+        return self.frames
 
 
 @dataclass(frozen=True)

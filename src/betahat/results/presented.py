@@ -8,6 +8,7 @@ from pathlib import Path
 from betahat.core.errors import OptionError, listed, suggestion
 from betahat.core.output import PathLike, as_path, is_among, replacing
 from betahat.core.values import Facts, Finding, Page, Table
+from betahat.results.frames import Frames
 
 _MARKDOWN, _LATEX = (".md", ".markdown", ".qmd"), (".tex",)
 
@@ -24,6 +25,9 @@ class Presented(ABC):
 
     def _data_files(self) -> tuple[Path, ...]:
         return ()
+
+    def _frames(self) -> Frames:
+        return {}
 
     def _unprinted_tables(self) -> dict[str, Table]:
         return {}

@@ -9,6 +9,7 @@ from betahat.core.errors import OptionError
 from betahat.core.output import PathLike, replacing
 from betahat.core.progress import working
 from betahat.core.values import Facts, Page, Paragraph, Part
+from betahat.results.frames import told_apart
 from betahat.results.presented import Presented
 
 
@@ -40,6 +41,9 @@ def report(
         result._require_other_file(path)
     with working("Writing the report"):
         pages = [_arranged(result._report(), name) for name, result in named]
+        frames = [result._frames() for _, result in named]
+        calls = told_apart([(x.call, own) for x, own in zip(pages, frames, strict=True)])[0]
+        pages = [replace(page, call=call) for page, call in zip(pages, calls, strict=True)]
         document = report_html(pages, title or "")
     with replacing(path) as file:
         file.write(document.encode(errors="replace"))

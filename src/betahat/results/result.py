@@ -20,6 +20,7 @@ from betahat.core.progress import working
 from betahat.core.values import Cell, Columns, Finding, Page, Table
 from betahat.data.opening import Frame, as_frame, frame_like
 from betahat.data.source import Library, Source
+from betahat.results.frames import Frames, frames_of, is_frame, same_frame
 from betahat.results.presented import Presented
 
 if TYPE_CHECKING:
@@ -106,6 +107,9 @@ class Result(Presented):
     def _source(self) -> Source | None:
         return None
 
+    def _frames(self) -> Frames:
+        return frames_of(self.call, self._source())
+
     def _data_files(self) -> tuple[Path, ...]:
         source = self._source()
         return source.origin.files if source else ()
@@ -168,9 +172,8 @@ def call_text(function: str, *arguments: object, **options: object) -> str:
 
 def _is_another_frame(source: Source, arguments: Sequence[object]) -> bool:
     """Whether `data` already stands for a different frame, in the call of a result among these."""
-    frames = [source, *(x._source() for x in arguments if isinstance(x, Result))]
-    sizes = {x.n_rows for x in frames if x and x.in_memory and x.origin.code == "data"}
-    return source.origin.code == "data" and len(sizes) > 1
+    others = (x._source() for x in arguments if isinstance(x, Result))
+    return is_frame(source) and any(x and is_frame(x) and not same_frame(x, source) for x in others)
 
 
 def _literal(value: object) -> str:
