@@ -1,5 +1,8 @@
 """Reports and notebook output as a browser lays them out."""
 
+import re
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
@@ -112,7 +115,9 @@ def test_a_result_runs_from_its_conclusion_to_its_call(page, results):
         assert ranks == sorted(ranks)
         assert number > 1 or set(ranks) == set(range(len(order)))
     last = each(page, "article > :last-child code", "x.textContent")
-    assert last == [result.call for result in results.values()]
+    # The results come from three frames.
+    unnumbered = partial(re.sub, r"\bdata[123]\b", "data")
+    assert [*map(unnumbered, last)] == [unnumbered(x.call) for x in results.values()]
 
 
 def test_the_contents_lead_to_each_result(page, results):
@@ -175,3 +180,9 @@ def test_a_phone_neither_splits_a_number_nor_squeezes_a_column_of_text(browser, 
     cells = dict(each(page, "td", lines))
     assert cells["poly(x, 2)1"] == cells["Durbin-Watson"] == 1
     assert max(cells.values()) <= 3
+
+
+@pytest.mark.parametrize("width", [PHONE, DESKTOP])
+def test_a_shadow_shows_where_a_table_goes_on(page, width):
+    resize(page, width)
+    assert all(each(page, ".bh-scroll", "getComputedStyle(x).backgroundImage != 'none'"))

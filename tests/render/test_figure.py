@@ -197,3 +197,8 @@ def test_a_notebook_can_show_a_figure_without_pyplot():
         "print(draw([])._repr_png_()[1:4], 'matplotlib.pyplot' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "b'PNG' False\n"
+
+
+def test_an_axis_names_a_column_without_backticks():
+    axes = draw([chart(Points(THREE, THREE), x=Axis("`Cân nặng`"), y=Axis("`a b` / `c d`"))]).axes
+    assert (axes[0].get_xlabel(), axes[0].get_ylabel()) == ("Cân nặng", "`a b` / `c d`")

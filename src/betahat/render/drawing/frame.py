@@ -133,13 +133,19 @@ class Frame:
         draw_title(axes, self.panel.title, self.key, width + self.right - EDGE)
         outside = EDGE + LABEL_ROOM - LABEL_GAP
         if self.x_ticks:
-            label = fitted(self.panel.x.label, LABEL_SIZE, width)
+            label = fitted(_unquoted(self.panel.x.label), LABEL_SIZE, width)
             axes.set_xlabel(label, **lettered(label, LABEL_SIZE))
             axes.xaxis.set_label_coords(0.5, (outside - bottom) / height)
         if self.y_ticks:
-            label = fitted(self.panel.y.label, LABEL_SIZE, height)
+            label = fitted(_unquoted(self.panel.y.label), LABEL_SIZE, height)
             axes.set_ylabel(label, **lettered(label, LABEL_SIZE))
             axes.yaxis.set_label_coords((outside - left) / width, 0.5)
+
+
+def _unquoted(label: str) -> str:
+    """A column's name without the backticks that a formula needs around it."""
+    name = label[1:-1]
+    return name if label == f"`{name}`" and not {"`", "\\"} & set(name) else label
 
 
 def room_above(title: str, key: Key) -> float:
