@@ -198,3 +198,7 @@ def test_one_frame_keeps_its_name_in_a_report(tmp_path):
     bh.report(FIT, TEST, bh.model_table(FIT, FIT), path="several.html")
     expected = [FIT.call, TEST.call, f"bh.model_table({FIT.call}, {FIT.call})"]
     assert calls_in(tmp_path / "several.html") == expected
+
+
+def test_a_call_writes_out_an_array_of_columns():
+    assert "columns=['x', 'y']" in bh.kmeans(MIXED, 2, columns=np.array(["x", "y"])).call

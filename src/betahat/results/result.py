@@ -157,6 +157,9 @@ def call_text(function: str, *arguments: object, **options: object) -> str:
             return "new_data" if _is_another_frame(value, arguments) else value.origin.code
         if isinstance(value, Result):
             return value.call
+        # An empty array stands for more names than a call can hold.
+        if name == "columns" and isinstance(value, np.ndarray) and value.size:
+            value = value.tolist()
         if isinstance(value, str):
             return f'"{value}"' if repr(value) == f"'{value}'" and '"' not in value else repr(value)
         if isinstance(value, dict) and any(isinstance(x, Result) for x in value.values()):
