@@ -280,3 +280,29 @@ def test_shared_data_sets():
     assert biomass.shape == (45, 18)
     assert biomass["NA"][0] == 35184.5
     assert read_file(SHARED / "nist/linear/Longley.dat").frame.shape == (16, 7)
+
+
+@pytest.mark.parametrize("padded", [False, True])
+@pytest.mark.parametrize(
+    "details",
+    [
+        "Informe\nFilas;6",
+        "Empresa;ACME SA\nGenerado;15/03/2025",
+        "Empresa;ACME;NIF;B123\nMoneda;EUR",
+        "Tienda;Centro;Año;2025;Mes;3",
+    ],
+)
+@pytest.mark.parametrize("header", ["ciudad;ventas", "ciudad;zona;ventas"])
+def test_details_as_wide_as_the_table_or_wider(read, header, details, padded):
+    body = [f"Lima;{'Sur;' * (header.count(';') - 1)}{i},5" for i in range(6)]
+    lines = [*details.split("\n"), "", header, *body]
+    width = max(line.count(";") for line in lines) * padded
+    table = read("\n".join(line + ";" * (width - line.count(";")) for line in lines))
+    assert_frame_equal(table.frame, read("\n".join([header, *body])).frame)
+    assert "title_rows" in [finding.code for finding in table.findings]
+
+
+def test_a_stray_word_after_a_gap_is_no_header(read):
+    table = read("ciudad;ventas\nLima;3\n\nQuito;pendiente\n" + "Cali;4\n" * 20)
+    assert table.frame.columns == ["ciudad", "ventas"]
+    assert table.frame.height == 22

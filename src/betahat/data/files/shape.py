@@ -95,6 +95,9 @@ def locate(rows: Sequence[Row], shape: Shape) -> tuple[int, bool]:
 
 def count_details(rows: Sequence[Row], shape: Shape) -> int:
     """How many rows of titles, and of labels with one value each, lie over a whole header."""
+    for index in range(1, min(_DETAIL_ROWS, len(rows) // 2)):
+        if rows[index - 1].number + 1 < rows[index].number and _stands_apart(rows, index):
+            return index
     wide, marked = len(shape.used) > 2, False
     for index, row in enumerate(rows[: min(_DETAIL_ROWS, len(rows) - 1)]):
         filled = [at for at, cell in enumerate(row.cells) if cell]
@@ -116,6 +119,32 @@ def count_details(rows: Sequence[Row], shape: Shape) -> int:
             # Years or dates may name the columns.
             return index if marked and apart and wide and filled == shape.used else 0
     return 0
+
+
+def _stands_apart(rows: Sequence[Row], index: int) -> bool:
+    """Whether the row after a gap heads a table, of which nothing above the gap can be a part."""
+    shape, header, below = Shape.of(rows[index + 1 :]), rows[index].cells, rows[index + 1].cells
+    if len(header) != shape.length or not all(is_word(header[at]) for at in shape.used):
+        return False
+    above = [[cell for cell in row.cells if cell] for row in rows[:index]]
+    if sum(len(cells) > 2 for cells in above) > 3:
+        return False  # They are a table of their own.
+    if not shape.numeric:
+        # Any row of text could be data, so those above must plainly be labels with their values.
+        details = [cells for cells in above if len(cells) > 1]
+        return bool(details) and all(
+            len(cells) % 2 == 0
+            and all(map(is_word, cells[::2]))
+            and (cells[0].endswith(":") or (len(cells) > 2 and is_value(cells[-1])))
+            and len(cells) > len(shape.used)
+            for cells in details
+        )
+    return shape.is_data(below) and not any(
+        len(earlier) >= len(shape.used)
+        and shape.is_data(row.cells)
+        and all(map(_alike, row.cells, below))
+        for earlier, row in zip(above, rows[1:index], strict=False)
+    )
 
 
 def _are_labelled_values(cells: Sequence[str], last: Sequence[Row], shape: Shape) -> bool:
