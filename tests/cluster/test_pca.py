@@ -274,3 +274,9 @@ def test_the_command_line(tmp_path, capsys):
     assert len(json.loads(capsys.readouterr().out)["tidy"]) == 2
     assert run(["predict", model, "example:wine", "--output", scores]) == 0
     assert_close(bh.read(scores)["PC2"], bh.pca(WINE).scores[:, 1])
+
+
+def test_the_column_that_colours_is_not_called_unused():
+    (note, *_) = bh.pca(bh.datasets.penguins(), by="species").findings
+    assert "island" in note.message
+    assert "species" not in note.message

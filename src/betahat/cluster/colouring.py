@@ -1,7 +1,5 @@
 """The option `by`: a column that colours a map, and takes no part in making it."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from betahat.cluster.screening import Screened, screen
@@ -33,15 +31,14 @@ def colour_column(source: Source, by: object) -> str | None:
 def numeric_columns(source: Source, columns: Names, by: str | None) -> Screened:
     """The named columns, or else those that suit, apart from `by`."""
     chosen = screen(source, columns, "numeric")
-    if columns is not None or by not in chosen.numeric:
+    if columns is not None or by is None:
         return chosen
-    if len(chosen.numeric) == 1:
+    if chosen.numeric == [by]:
         raise DataError(
             f"'{by}' is the only column of numbers, so none is left to analyse. Leave out the "
             "option by, or name the columns."
         )
-    left_out = chosen.left_out | {by: "it colours the plot"}
-    return replace(chosen, numeric=[x for x in chosen.numeric if x != by], left_out=left_out)
+    return chosen.without(by, "it colours the plot")
 
 
 def _groups(source: Source, by: str, rows: Ints) -> tuple[Ints, list[str]]:

@@ -1,7 +1,7 @@
 """Which columns to cluster on, and why the others are left out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -35,6 +35,17 @@ class Screened:
     categorical: list[str]
     left_out: dict[str, str]
     findings: list[Finding]
+    unreadable: dict[str, str] = field(default_factory=dict)
+
+    def without(self, name: str, purpose: str) -> "Screened":
+        """With a column set aside for another purpose, which needs no finding."""
+        others = {x: reason for x, reason in self.left_out.items() if x != name}
+        unreadable = {x: remedy for x, remedy in self.unreadable.items() if x != name}
+        numeric, findings = (
+            [x for x in self.numeric if x != name],
+            _about_choice(others, unreadable),
+        )
+        return Screened(numeric, self.categorical, self.left_out | {name: purpose}, [*findings])
 
 
 def _identifies(name: str, sample: Column, n: int, first: bool) -> bool:
@@ -117,7 +128,9 @@ def screen(source: Source, columns: Names, wanted: Kinds) -> Screened:
     categorical = used if wanted == "categorical" else textual if wanted == "mixed" else []
     numeric = [name for name in used if name not in categorical]
     if columns is None:
-        return Screened(numeric, categorical, left_out, [*_about_choice(left_out, unreadable)])
+        return Screened(
+            numeric, categorical, left_out, [*_about_choice(left_out, unreadable)], unreadable
+        )
     return Screened(numeric, categorical, {}, [*_about_named(left_out)])
 
 
