@@ -229,7 +229,9 @@ class Predictive(Clustering):
 
     def predict(self, new: Data | None = None) -> Array:
         """The cluster of each row of `new`, or NaN if it lacks a value. By default, the labels."""
-        return self.labels if new is None else labels_of(self._members_of(open_source(new)))
+        if new is None:
+            return self.labels
+        return labels_of(self._members_of(open_source(new, self.space.design.codes)))
 
     def prediction_columns(
         self, source: Source, *, interval: str | None = None, level: float = 0.95

@@ -158,7 +158,8 @@ def open_for(
         return open_path(path, reader.column, known=True, table=table, encoding=encoding)
     if hasattr(model, "recommend"):
         return table(path, *model.base.ratings.keys)
-    return table(path, *getattr(getattr(model, "design", None), "codes", ()))
+    design = getattr(getattr(model, "space", model), "design", None)
+    return table(path, *design.codes if design else ())
 
 
 def as_source(

@@ -207,7 +207,7 @@ class Supervised(Result):
     def opened(self, new: Data | None) -> Source:
         if new is None:
             return predictable_source(self.training_rows("predict without new data"))
-        return open_source(new)
+        return open_source(new, self.design.codes)
 
     def observed(self, source: Source, *, unknown: int | None = None) -> Array:
         """Each row's response, in the form of `Predictions.values`.

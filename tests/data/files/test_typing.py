@@ -253,3 +253,13 @@ def test_new_rows_keep_the_codes_that_a_model_has_as_levels(tmp_path, term):
     bh.predict(fit, new, out)
     assert out.read_text().splitlines()[1].startswith("1,1.10,")
     assert bh.read(out)["estimate"].to_list() == pytest.approx([3.5, 2.5])
+    assert fit.predict(new) == pytest.approx([3.5, 2.5])
+
+
+def test_new_rows_keep_the_codes_of_a_clustering(tmp_path):
+    fit = bh.kmodes(
+        {"code": ["1.1", "1.1", "1.1", "1.10", "1.10", "a", "b", "c"]}, 5, columns="code"
+    )
+    (new := tmp_path / "new.csv").write_text("id,code\n1,1.10\n2,1.1\n")
+    bh.predict(fit, new, out := tmp_path / "out.csv")
+    assert fit.predict(new).tolist() == bh.read(out)["cluster"].to_list() == [2, 1]
