@@ -8,7 +8,16 @@ from betahat.core.arrays import Csr, Floats, Ints
 from betahat.core.errors import OptionError
 from betahat.core.threads import in_turn, thread_count
 from betahat.kernels.documents import searching
-from betahat.kernels.documents.searching import BLOCK, LEVELS, STRIP, Asked, Postings, Room, Rows
+from betahat.kernels.documents.searching import (
+    BLOCK,
+    LEVELS,
+    STRIP,
+    Asked,
+    Postings,
+    Room,
+    Rows,
+    Shortlist,
+)
 from betahat.numeric.sparse import by_row, column_sizes, per_cell, row_sizes
 
 MOST_HITS = 100_000_000
@@ -20,6 +29,18 @@ _THREADED_CELLS, _CELLS_A_JOB = 3_000_000, 100_000_000
 def _rows(matrix: Csr) -> Rows:
     columns, weights = np.asarray(matrix.indices, np.int32), np.asarray(matrix.data, float)
     return Rows(matrix.indptr.astype(np.int64), columns, weights)
+
+
+def _shortlist(queries: int, k: int, n: int) -> Shortlist:
+    """Among n rows in a random order, about k log(n / k) are ever among the best so far."""
+    heaps, lists = (queries, k), (queries, min(n, 64 + 20 * k))
+    return Shortlist(
+        np.zeros(heaps),
+        np.zeros(heaps, np.int64),
+        np.zeros(queries, np.int64),
+        np.zeros(lists, np.int64),
+        np.zeros(lists, np.float32),
+    )
 
 
 @dataclass(frozen=True)
@@ -51,8 +72,10 @@ class Ranker:
         tops = by_row(queries, factors, np.maximum).clip(1e-300)
         factors = (factors / per_cell(queries, tops)).clip(1e-30).astype(np.float32)
         # This allows for the rounding of sums in single precision.
-        scales = (1 - 2e-7 * (row_sizes(queries) + 4)).clip(0) / tops
-        return Asked(rows, self.postings.starts[rows.columns], factors, scales)
+        rounding = 2e-7 * (row_sizes(queries) + 4)
+        scales = (1 - rounding).clip(0) / tops
+        slacks = by_row(queries, factors.astype(float)) * (1 + 3 * LEVELS * rounding)
+        return Asked(rows, self.postings.starts[rows.columns], factors, scales, slacks)
 
     def best(self, queries: Csr, k: int) -> tuple[Ints, Floats]:
         """A row for each query of its best documents and their scores, padded with -1 and 0."""
@@ -70,11 +93,15 @@ class Ranker:
             # A vector that straddles two lines of the cache takes twice as long.
             bounds = np.zeros(BLOCK + 16, np.float32)
             room = Room(
-                bounds[-bounds.ctypes.data % 64 // 4 :][:BLOCK], slots, np.zeros(longest + 1)
+                bounds[-bounds.ctypes.data % 64 // 4 :][:BLOCK],
+                slots,
+                np.zeros(longest + 1, np.int64),
+                np.zeros(longest + 1),
             )
+            listed = _shortlist(len(best[part]), k, n)
             rows = asked.rows._replace(starts=asked.rows.starts[part.start :])
-            own = asked._replace(rows=rows, scales=asked.scales[part])
-            searching.search(self.rows, self.postings, own, room, best[part], scores[part])
+            own = asked._replace(rows=rows, scales=asked.scales[part], slacks=asked.slacks[part])
+            searching.search(self.rows, self.postings, own, room, listed, best[part], scores[part])
 
         cells = count * (n + 1_000 * k)
         jobs = max(-(-cells // _CELLS_A_JOB), thread_count() if cells > _THREADED_CELLS else 1)
