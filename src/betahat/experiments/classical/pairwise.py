@@ -10,7 +10,7 @@ from betahat.core.threads import in_threads
 
 # So few sums are quicker to list than to narrow down.
 _LISTED = 20_000
-_MOST_DRAWS, _THINNED = 250_000, 10_000
+_MOST_DRAWS, _THINNED = 250_000, 2_000
 _PIECE, _BATCH = 8_192, 131_072
 _ROUNDING = 4 * np.finfo(float).eps
 
