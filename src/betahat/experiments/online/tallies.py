@@ -108,16 +108,19 @@ class Reading:
             values = values_of(text, block, self.learnt)
             # Reading them in order first brings them into the cache.
             end[:] = values.min(), values.max()
-            own = values if order is None else values.take(order, mode="clip")
-            np.subtract(own, self.shifts[text], out=row, dtype=float)
+            own = values.astype(float, copy=False)
+            own = own if order is None else own.take(order, mode="clip", out=row)
+            low, high = self.fences[text]
+            beyond = (own < low) | (own > high) if self.trimmed else None
+            np.subtract(own, self.shifts[text], out=row)
             if not np.abs(end).max() < LARGEST:
                 incomplete_rows({text: values.astype(float)}, block, self.learnt)
                 if np.fmax.reduce(np.abs(row)) >= LARGEST:
                     raise DataError(
                         f"The values of {text} are too large to be squared. Change their units."
                     )
-            if self.trimmed:
-                row[(own < self.fences[text][0]) | (own > self.fences[text][1])] = end[:] = np.nan
+            if beyond is not None:
+                row[beyond] = end[:] = np.nan
         return x, ends
 
     def rows_of(self, metric: Metric, x: Floats, gappy: Bools) -> tuple[list[Floats], Bools | None]:
