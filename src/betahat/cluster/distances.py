@@ -7,11 +7,10 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 
 from betahat.cluster.given import LARGEST, count_of, given_distances
-from betahat.cluster.matrices import is_matrix
 from betahat.cluster.metrics import metric_of, stored_metric
 from betahat.cluster.screening import screen
 from betahat.cluster.space import Points, Space
-from betahat.cluster.sparse_rows import is_sparse
+from betahat.cluster.sparse_rows import is_vectors
 from betahat.core.arrays import Bools, Floats, Ints
 from betahat.core.errors import DataError, OptionError, listed, quoted
 from betahat.core.options import require_choice, require_flag
@@ -60,7 +59,7 @@ def opened(
     """Check the options. Given distances are then ready; a table is yet to be `measured`."""
     require_choice("distance", distance, (None, *get_args(Distance)))
     require_flag("scale", scale)
-    if is_sparse(data) and not is_matrix(data):
+    if is_vectors(data):
         raise DataError(
             "Document vectors are not a table. Give vectors.distances(), with "
             "distance='precomputed'."

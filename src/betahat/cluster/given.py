@@ -9,9 +9,9 @@ from betahat.core.arrays import Array, Floats
 from betahat.core.errors import DataError, quoted
 from betahat.core.numbers import number
 from betahat.data.columns import Labels, level_text
-from betahat.data.opening import open_source
+from betahat.data.opening import numbered_rows, open_source
 from betahat.data.selection import as_numbers
-from betahat.data.source import Origin, Source, require_rows
+from betahat.data.source import Source, require_rows
 
 # Single precision leaves the two halves of a matrix this far apart, as a share of its greatest.
 _ROUNDING = 1e-6
@@ -33,9 +33,7 @@ def given_distances(data: Any) -> tuple[Source, Floats, list[str]]:
             "The distances must be numbers, in rows of equal length. Give a square array."
         ) from None
     distances = _from_vector(values) if values.ndim == 1 else _from_square(values)
-    source = open_source({"row": np.arange(1, count_of(distances) + 1)})
-    source.origin = Origin(code="distances")
-    return source, distances, []
+    return numbered_rows(count_of(distances), "distances"), distances, []
 
 
 def count_of(distances: Array) -> int:

@@ -16,7 +16,7 @@ from betahat.cluster.matrices import (
     product,
     written_names,
 )
-from betahat.cluster.sparse_rows import SparseRows, is_sparse
+from betahat.cluster.sparse_rows import SparseRows, is_vectors
 from betahat.core.arrays import top_k
 from betahat.core.errors import DataError, OptionError, listed, quoted
 from betahat.core.options import plain_options, require_count, require_flag
@@ -72,7 +72,7 @@ def pca(
     require_flag("center", center)
     with working("Finding the components"):
         numbers, source, by, findings = _opened(data, columns, by, scale)
-        vocabulary = data.vocabulary if is_sparse(data) and not is_matrix(data) else None
+        vocabulary = data.vocabulary if is_vectors(data) else None
         standardise = scale and not vocabulary
         with crunching(numbers.n_rows * len(numbers.names)):
             found = decompose(numbers, components and int(components), center, standardise)
@@ -109,7 +109,7 @@ def pca(
 def _opened(
     data: Data, columns: Names, by: str | None, scale: bool
 ) -> tuple[Numbers, Source | None, str | None, list[Finding]]:
-    if is_sparse(data) and not is_matrix(data):
+    if is_vectors(data):
         rows = SparseRows.of(data, columns)
         by = by or (data.by if rows.source else None)
         by = by and colour_column(data.own_table("The option by"), by)

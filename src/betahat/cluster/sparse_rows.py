@@ -10,9 +10,9 @@ from betahat.cluster.space import Points
 from betahat.core.arrays import Csr, Ints
 from betahat.core.errors import DataError, OptionError
 from betahat.core.values import Finding
-from betahat.data.opening import open_source
+from betahat.data.opening import numbered_rows, open_source
 from betahat.data.selection import Names
-from betahat.data.source import Library, Origin, Source
+from betahat.data.source import Library, Source
 from betahat.numeric import sparse
 
 if TYPE_CHECKING:
@@ -21,7 +21,11 @@ if TYPE_CHECKING:
 
 def is_sparse(data: object) -> bool:
     """Whether it is document vectors or a SciPy sparse matrix."""
-    return type(data).__module__.startswith(("scipy.sparse", "betahat.documents.vectors"))
+    return type(data).__module__.startswith("scipy.sparse") or is_vectors(data)
+
+
+def is_vectors(data: object) -> bool:
+    return type(data).__module__.startswith("betahat.documents.vectors")
 
 
 @dataclass(frozen=True)
@@ -56,10 +60,7 @@ class SparseRows:
             message = f"{empty:,} of the {n:,} rows {verb} no weight, and so no cluster."
             note = Finding("rows_dropped", message, "Their labels are missing.", "note")
             findings = (*(x for x in findings if x.code != "empty_documents"), note)
-        if (source := self.source) is None:
-            source = open_source({"row": np.arange(1, n + 1)})
-            source.origin = Origin(code="data")
-        points = Points.bare(source, rows, x.shape[1], scale)
+        points = Points.bare(self.source or numbered_rows(n, "data"), rows, x.shape[1], scale)
         return Placed(x, replace(points, findings=findings))
 
 
@@ -96,7 +97,7 @@ def new_sparse_rows(data: Any, names: tuple[str, ...], vocabulary: "Vocabulary |
         require_width(data, names)
         numbers = open_matrix(data, names)
         return cast(Sparse, open_matrix(csr_array(numbers.x), names)).x
-    if is_sparse(data):
+    if is_vectors(data):
         own = data.vocabulary
         if not (vocabulary and own.terms == names and (own.rarities == vocabulary.rarities).all()):
             raise DataError(

@@ -64,6 +64,9 @@ class Labels:
             or len(self.levels) <= max(len(self.codes), 1000)
         ):
             return self
+        return self.without_unused()
+
+    def without_unused(self) -> "Labels":
         used, codes = np.unique(np.append(self.codes, -1), return_inverse=True)
         return replace(self, codes=codes[:-1] - 1, levels=tuple(self.levels[i] for i in used[1:]))
 

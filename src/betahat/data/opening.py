@@ -6,6 +6,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from betahat.core.errors import DataError
 from betahat.core.output import PathLike
 from betahat.core.values import Columns
@@ -91,6 +93,13 @@ def open_file(
         return sampled(MemorySource(table.frame, "polars", origin), sample)
     source = ParquetSource(table.parts or [table.frame], origin)
     return sampled(source if stream else kept_if_small(source), sample)
+
+
+def numbered_rows(n: int, code: str) -> Source:
+    """A table that stands for the rows of a matrix, which a call names by `code`."""
+    source = open_source({"row": np.arange(1, n + 1)})
+    source.origin = Origin(code=code)
+    return source
 
 
 def as_frame(columns: Columns, library: Library) -> Frame:

@@ -21,21 +21,20 @@ from betahat.data.files.stacking import (
     without_repeats,
 )
 from betahat.data.files.streamed import StreamedFile, column_from, fetched
-from betahat.data.files.text import is_compressed
+from betahat.data.files.text import text_size
 from betahat.data.parted import Remote
 from betahat.data.source import Origin
 from betahat.data.spool import Spool
 
 # Text files of up to this many bytes in all are read into memory.
 BYTES_KEPT = 256_000_000
-_COMPRESSION = 4
 
 
 def is_streamed(paths: Sequence[Path], settings: Settings, stream: bool | None) -> bool:
     """Whether these are text files that are to be a `stream`, by default because they are large."""
     if any(format_of(path, settings) != "text" for path in paths):
         return False
-    size = sum(x.stat().st_size * (_COMPRESSION if is_compressed(x) else 1) for x in paths)
+    size = sum(map(text_size, paths))
     if stream is False:
         require_memory(f"Reading {size / 1e9:.3g} GB of text", size)
     return size > BYTES_KEPT if stream is None else stream

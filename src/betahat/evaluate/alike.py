@@ -84,9 +84,7 @@ def _compact(column: Column) -> Column:
     """Without the unused levels of what may be an identifier."""
     if not isinstance(column, Labels) or len(column.levels) <= MAX_CLASSES:
         return column
-    used = np.flatnonzero(column.counts())
-    codes = np.where(column.codes < 0, -1, used.searchsorted(column.codes))
-    return replace(column, codes=codes, levels=tuple(column.levels[i] for i in used))
+    return column.without_unused()
 
 
 def _codes(column: Column) -> Ints:

@@ -16,7 +16,7 @@ from betahat.core.values import Columns
 from betahat.data.documents import open_for
 from betahat.data.opening import Data, frame_beside, open_source, polars_frame
 from betahat.data.source import Source
-from betahat.results.result import Result
+from betahat.results.result import Result, warn
 
 _WARNINGS_KEPT, _BYTES_A_ROW = 3, 1_000
 
@@ -53,8 +53,10 @@ def predict(
             raise OptionError(f"'{output}' is the data itself. Write to another file.")
         model._require_other_file(output)
         write_parts(job.tables(), output)
-    doubts = [f"{x.message} {x.remedy}" for x in source.origin.findings if x.severity != "note"]
-    for message in *doubts, *job.warnings():
+    for finding in source.origin.findings:
+        if finding.severity != "note":
+            warn(finding)
+    for message in job.warnings():
         warnings.warn(message, BetahatWarning, stacklevel=2)
 
 

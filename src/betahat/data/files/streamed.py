@@ -26,13 +26,13 @@ from betahat.data.files.columns import type_columns
 from betahat.data.files.pieces import Piece, TextFile
 from betahat.data.files.settings import Settings
 from betahat.data.files.stacking import Spelt, common_type
-from betahat.data.files.text import encoding_note, is_compressed
+from betahat.data.files.text import encoding_note, text_size
 from betahat.data.files.totals import check_one_end, check_totals
 from betahat.data.spool import Slot, Spool
 
 # No column has this name, since names lose their control codes.
 _ROW = "\0"
-_BYTES_A_TEXT, _COMPRESSION = 100, 4
+_BYTES_A_TEXT = 100
 
 
 @dataclass(frozen=True)
@@ -141,8 +141,7 @@ class StreamedFile:
         )
         self.types, self.problems = dict(typed.frame.schema), dict[str, str]()
         self.findings, self.filled = [*notes, *typed.findings], set[str]()
-        size = path.stat().st_size * (_COMPRESSION if is_compressed(path) else 1)
-        self.estimated_rows = max(1, typed.frame.height * size // piece.size)
+        self.estimated_rows = max(1, typed.frame.height * text_size(path) // piece.size)
         self.sizes: list[int] = []
         self.held: dict[str, list[Any]] = {}
 

@@ -12,6 +12,7 @@ from betahat.core.errors import DataError
 from betahat.core.values import Finding
 from betahat.data.files.settings import spelt
 
+_COMPRESSION = 4
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1258")
 
 
@@ -31,6 +32,11 @@ def readable(path: Path) -> Iterator[None]:
 def is_compressed(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(2) == b"\x1f\x8b"
+
+
+def text_size(path: Path) -> int:
+    """About how many bytes of text a file holds."""
+    return path.stat().st_size * (_COMPRESSION if is_compressed(path) else 1)
 
 
 def open_bytes(path: Path) -> BufferedIOBase:
